@@ -1,0 +1,1 @@
+"""Per-column models behind one contract."""

@@ -1,0 +1,1 @@
+"""The pre-trained network and the closed-form evidence that it reads."""

@@ -1,0 +1,1 @@
+"""Pre-training: the prior, the loop and the export. Needs the `train` extra."""
