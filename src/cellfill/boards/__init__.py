@@ -1,0 +1,1 @@
+"""Masks, metrics, rivals and the harness that scores imputers."""
