@@ -42,12 +42,6 @@ def test_point_masses_inside_on_and_outside_bounds():
     assert two_humps().truncate(1, 1).mean() == 1
 
 
-def test_widening_keeps_the_mean_and_scales_the_interval():
-    narrow, wide = two_humps(), two_humps().widen(2)
-    assert wide.mean() == pytest.approx(narrow.mean())
-    assert wide.quantile(0.9) - wide.mean() == pytest.approx(2 * (narrow.quantile(0.9) - narrow.mean()))
-
-
 def test_a_part_of_weight_zero_may_be_nan():
     broken, sound = Mixture.normal(np.array([np.nan, 2.0]), 1.0), Mixture.normal(np.array([5.0, 5.0]), 1.0)
     assert mix([(broken.finite(), broken), (~broken.finite(), sound)]).mean().tolist() == [5, 2]

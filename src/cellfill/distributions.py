@@ -1,6 +1,6 @@
 """Predictive distributions for a batch of cells. Fills, intervals and draws are three readings of them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Self, cast
 
@@ -9,6 +9,9 @@ from scipy.special import log_ndtr, ndtr, ndtri_exp, softmax
 
 PerCell = float | np.ndarray
 """One number for all cells, or one for each."""
+
+Ranges = Mapping[int, tuple[np.ndarray, np.ndarray]]
+"""For some columns, the lowest and the highest value that a hole in each row can hide; infinite where unknown."""
 
 _FAR = 1e4  # standard scores stop here, so that a component of scale 0 needs no case of its own
 _BISECTIONS = 40
@@ -48,6 +51,11 @@ class Mixture:
         means = np.clip(self.means + sign * self.scales * pull, *self.bounds)
         return np.clip((self.weights * means).sum(axis=1, keepdims=True), *self.bounds)[:, 0]
 
+    def variance(self) -> np.ndarray:
+        """Before any truncation."""
+        offsets = self.means - (self.weights * self.means).sum(axis=1, keepdims=True)
+        return (self.weights * (offsets**2 + self.scales**2)).sum(axis=1)
+
     def cdf(self, x: PerCell) -> np.ndarray:
         """The probability that each cell is at most `x`."""
         x = _column(x)
@@ -83,11 +91,6 @@ class Mixture:
         with np.errstate(divide="ignore"):
             log_weights = np.log(self.weights) + cut._window()[3] - self._window()[3]
         return replace(cut, weights=softmax(log_weights, axis=1))
-
-    def widen(self, factor: float) -> "Mixture":
-        """Stretch each untruncated distribution about its mean."""
-        centre = self.mean()[:, None]
-        return Mixture(self.weights, centre + factor * (self.means - centre), factor * self.scales)
 
     def _scores(self, x: PerCell) -> np.ndarray:
         with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
@@ -137,9 +140,9 @@ class Labels:
         cumulative = self.probabilities.cumsum(axis=1)
         return (cumulative <= rng.random((len(self), 1)) * cumulative[:, -1:]).sum(axis=1)
 
-    def widen(self, factor: float) -> "Labels":
-        """Flatten the probabilities, with `factor` as the temperature."""
-        flattened = self.probabilities ** (1 / factor)
+    def temper(self, temperature: float) -> "Labels":
+        """Flatten the probabilities, or sharpen them if `temperature` is under 1."""
+        flattened = self.probabilities ** (1 / temperature)
         return Labels(flattened / flattened.sum(axis=1, keepdims=True))
 
 
