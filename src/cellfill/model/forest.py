@@ -1,0 +1,135 @@
+"""Extremely randomised trees with out-of-bag predictions.
+
+Compiled here because a table needs a forest for each column, and pre-training needs half a million of them: on a few
+hundred rows, general libraries spend most of their time setting each tree up.
+"""
+
+import numpy as np
+from numba import njit
+
+IN_BAG = 0.65
+SHRINK = 2.0  # a node's step away from its parent is damped by SHRINK / (the parent's rows)
+
+
+class Forest:
+    """Splits on the first two columns of `targets`, and averages all of them."""
+
+    def __init__(self, x: np.ndarray, targets: np.ndarray, trees: int, rng: np.random.Generator) -> None:
+        rows, width = x.shape
+        bags = np.array([rng.permutation(rows) for _ in range(trees)], np.uint32)
+        in_bag = max(1, round(IN_BAG * rows))
+        columns, targets = np.ascontiguousarray(x.T, np.float32), np.ascontiguousarray(targets, np.float32)
+        tries, smallest = min(10, (2 * width + 2) // 3), max(3, int(rows**0.5 / 10))
+        *nodes, self.roots, gains = _grow(columns, targets, bags, in_bag, tries, smallest, rng.integers(1, 2**62))
+        self.feature, self.threshold, self.left, self.value = nodes
+        self.importance = gains / (gains.sum() + 1e-12)
+        out = bags[:, in_bag:]
+        counts = np.bincount(out.ravel(), minlength=rows)[:, None]
+        self.out_of_bag = np.where(counts, self._sum(x, out) / np.maximum(counts, 1), targets.mean(0))
+
+    def predict(self, x: np.ndarray) -> np.ndarray:
+        return self._sum(x, self._every(x)) / len(self.roots)
+
+    def leaves(self, x: np.ndarray) -> np.ndarray:
+        """The node that each row reaches, as trees x rows."""
+        return self._descend(x, self._every(x))
+
+    def _every(self, x: np.ndarray) -> np.ndarray:
+        return np.tile(np.arange(len(x), dtype=np.uint32), (len(self.roots), 1))
+
+    def _descend(self, x: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        x, rows = np.ascontiguousarray(x, np.float32), np.ascontiguousarray(rows)
+        return _descend(x, rows, self.roots, self.feature, self.threshold, self.left)
+
+    def _sum(self, x: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        values = self.value.take(self._descend(x, rows).ravel(), axis=0)
+        return np.column_stack([np.bincount(rows.ravel(), column, len(x)) for column in values.T])
+
+
+@njit(cache=True, nogil=True)
+def _descend(
+    x: np.ndarray, rows: np.ndarray, roots: np.ndarray, feature: np.ndarray, threshold: np.ndarray, left: np.ndarray
+) -> np.ndarray:
+    leaves = np.empty(rows.shape, np.uint32)
+    for tree in range(len(roots)):
+        for k in range(rows.shape[1]):
+            node = roots[tree]
+            while left[node]:
+                node = np.uint32(left[node] + (x[rows[tree, k], feature[node]] > threshold[node]))
+            leaves[tree, k] = node
+    return leaves
+
+
+@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+def _grow(
+    columns: np.ndarray, targets: np.ndarray, bags: np.ndarray, in_bag: int, tries: int, smallest: int, seed: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """Nodes of all trees in flat arrays. A leaf has `left` 0; a right child follows its sibling."""
+    width, outputs, capacity = len(columns), targets.shape[1], len(bags) * 2 * in_bag
+    feature, left = np.empty(capacity, np.uint16), np.empty(capacity, np.uint32)
+    threshold, value = np.empty(capacity, np.float32), np.empty((capacity, outputs), np.float32)
+    roots, gains = np.empty(len(bags), np.uint32), np.zeros(width)
+    start, stop, parent = np.empty(2 * in_bag, np.int64), np.empty(2 * in_bag, np.int64), np.empty(2 * in_bag, np.int64)
+    means = np.empty((2 * in_bag, outputs), np.float32)
+    cells, first, second = np.empty(in_bag, np.float32), np.empty(in_bag, np.float32), np.empty(in_bag, np.float32)
+    index, order = np.empty(in_bag, np.uint32), np.arange(width)
+    state, root = seed, 0
+    for tree in range(len(bags)):
+        for k in range(in_bag):
+            index[k] = bags[tree, k]
+        roots[tree], start[0], stop[0], node, nodes = root, 0, in_bag, -1, 1
+        while node + 1 < nodes:
+            node += 1
+            begin, size = np.uint64(start[node]), np.uint64(stop[node] - start[node])
+            for output in range(outputs):
+                total = np.float32(0)
+                for i in range(size):
+                    total += targets[index[begin + i], output]
+                means[node, output] = value[root + node, output] = total / size
+                if node:
+                    up = parent[node]
+                    step = (means[node, output] - means[up, output]) / (1 + SHRINK / (stop[up] - start[up]))
+                    value[root + node, output] = value[root + up, output] + step
+            left[root + node], best = 0, 1e-9
+            if size <= smallest:
+                continue
+            for i in range(size):
+                first[i] = targets[index[begin + i], 0] - means[node, 0]
+                second[i] = targets[index[begin + i], 1] - means[node, 1]
+            tried = 0
+            for k in range(width):
+                state = state * 6364136223846793005 + 1442695040888963407
+                other = k + (((state >> 48) & 0xFFFF) * (width - k) >> 16)
+                order[k], order[other] = order[other], order[k]
+                j = np.uint64(order[k])
+                low, high = np.float32(1e30), np.float32(-1e30)
+                for i in range(size):
+                    cell = cells[i] = columns[j, index[begin + i]]
+                    low, high = min(low, cell), max(high, cell)
+                if high - low < 1e-5:
+                    continue
+                cut = np.float32(low + (high - low) * (0.05 + 0.9 * ((state >> 32) & 0xFFFF) / 65536))
+                count, sum_first, sum_second = np.float32(0), np.float32(0), np.float32(0)
+                for i in range(size):
+                    side = np.float32(cells[i] <= cut)
+                    count += side
+                    sum_first += side * first[i]
+                    sum_second += side * second[i]
+                gain = (sum_first**2 + sum_second**2) * size / (count * (size - count))
+                if gain > best:
+                    best, feature[root + node], threshold[root + node] = gain, j, cut
+                tried += 1
+                if tried == tries:
+                    break
+            if best > 1e-9:
+                j, cut, middle = np.uint64(feature[root + node]), threshold[root + node], begin
+                for i in range(begin, begin + size):
+                    row = index[i]
+                    index[i], index[middle] = index[middle], row
+                    middle += np.uint64(columns[j, row] <= cut)
+                gains[j] += best * size / (size + 20.0)  # small nodes split on noise
+                left[root + node], parent[nodes], parent[nodes + 1] = root + nodes, node, node
+                start[nodes], stop[nodes], start[nodes + 1], stop[nodes + 1] = begin, middle, middle, begin + size
+                nodes += 2
+        root += nodes
+    return feature[:root].copy(), threshold[:root].copy(), left[:root].copy(), value[:root].copy(), roots, gains
