@@ -38,7 +38,7 @@ def test_a_shared_factor_is_recovered(learner, width):
     layout = Layout(np.zeros(width, int), np.ones(width, bool), np.arange(width) < 2)
     predicted = learner.fit(hide(table[:300]), layout, seed=0).predict(table[300:], 0).ignorable
     assert 0.3 < rmse(predicted.mean(), table[300:, 0]) < 0.52
-    assert 0.8 < np.mean((predicted.quantile(0.05) < table[300:, 0]) & (table[300:, 0] < predicted.quantile(0.95)))
+    assert np.mean((predicted.quantile(0.05) < table[300:, 0]) & (table[300:, 0] < predicted.quantile(0.95))) > 0.8
 
 
 @LEARNERS

@@ -105,7 +105,7 @@ class _Number:
         """The ignorable distribution, and the one for holes that hide the given tail."""
         evidence, tokeniser = self.evidence, self.evidence.tokeniser
         chunks = [self._answer(rows[start : start + CHUNK], tail) for start in range(0, len(rows) or 1, CHUNK)]
-        mixtures = []
+        mixtures: list[Mixture] = []
         for parts in zip(*chunks, strict=True):
             weights, means, scales = np.concatenate(parts).astype(float).transpose(1, 0, 2)
             weights /= weights.sum(1, keepdims=True)

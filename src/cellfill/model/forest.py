@@ -20,7 +20,9 @@ class Forest:
         in_bag = max(1, round(IN_BAG * rows))
         columns, targets = np.ascontiguousarray(x.T, np.float32), np.ascontiguousarray(targets, np.float32)
         tries, smallest = min(10, (2 * width + 2) // 3), max(3, int(rows**0.5 / 10))
-        *nodes, self.roots, gains = _grow(columns, targets, bags, in_bag, tries, smallest, rng.integers(1, 2**62))
+        *nodes, self.roots, gains = _grow(
+            columns, targets, bags, in_bag, tries, smallest, int(rng.integers(2**62 - 1)) + 1
+        )
         self.feature, self.threshold, self.left, self.value = nodes
         self.importance = gains / (gains.sum() + 1e-12)
         out = bags[:, in_bag:]
@@ -117,7 +119,7 @@ def _grow(
                     sum_second += side * second[i]
                 gain = (sum_first**2 + sum_second**2) * size / (count * (size - count))
                 if gain > best:
-                    best, feature[root + node], threshold[root + node] = gain, j, cut
+                    best, feature[root + node], threshold[root + node] = float(gain), j, cut
                 tried += 1
                 if tried == tries:
                     break

@@ -31,7 +31,14 @@ def answer(
     weights: Path | None, memory: Memory, queries: np.ndarray, anchors: np.ndarray, frame: np.ndarray, tail: int
 ) -> list[np.ndarray]:
     """The ignorable mixture and the one shifted toward `tail`, each queries x (weights, means, scales) x components."""
-    inputs = dict(queries=queries, anchors=anchors, memory=memory.rows, film=memory.film, frame=frame, tail=[tail])
+    inputs = {
+        "queries": queries,
+        "anchors": anchors,
+        "memory": memory.rows,
+        "film": memory.film,
+        "frame": frame,
+        "tail": [tail],
+    }
     return _session(weights, "answer").run(None, {name: np.asarray(x, np.float32) for name, x in inputs.items()})
 
 

@@ -1,6 +1,6 @@
 """What the network reads: a token for each row and two summaries for each target column.
 
-Every vector is laid out as (odd features, even features). Negating the target negates the odd ones and leaves the
+Every vector is laid out as (odd features, even features). Negating the table negates the odd ones and leaves the
 even ones alone, which lets pre-training mirror a table at no cost.
 """
 
@@ -11,7 +11,7 @@ from cellfill.model.stack import Linear, Readings, Stack
 
 CELLS = 4  # the most relevant cells of a row reach the encoder one by one
 # (odd, even) widths
-ROW, LABEL, VALUES, HOLES = (23, 27), (4, 5), (22, 52), (17, 26)
+ROW, LABEL, VALUES, HOLES = (22, 28), (4, 5), (22, 52), (14, 29)
 _QUANTILES = np.array([0, 0.01, 0.03, 0.06, 0.12, 0.25, 0.38, 0.5, 0.62, 0.75, 0.88, 0.94, 0.97, 0.99, 1])
 
 
@@ -54,7 +54,7 @@ class Tokeniser:
         strength = self.correlations * np.abs(self.correlations) / (np.sum(self.correlations**4) ** 0.5 + 0.02)
         place = ((blend - self.middle) / self.half).clip(-2, 2)
         odd = [
-            _squash(blend), _squash(stack.warp(blend)), 2 * place, gaps, _squash(2 * surplus @ strength),
+            _squash(blend), _squash(stack.warp(blend)), 2 * place, gaps,
             readings.warped @ (signs * stack.relevance), _pad(readings.warped[:, top] * signs[top], CELLS),
             _pad(np.sign(np.where(infinite, cells, 0)) * signs[top], CELLS),
         ]  # fmt: skip
@@ -69,6 +69,7 @@ class Tokeniser:
             np.exp(-100 * readings.doubts[:, 4]), np.abs(gaps[:, 1:8]).mean(1), np.abs(place),
             3 * holes @ stack.relevance, _squash(surplus @ np.abs(strength)), 3 * holes.sum(1) / max(len(signs), 1),
             _pad(holes[:, top], CELLS), _pad(infinite, CELLS), np.tile(constants, (len(blend), 1)),
+            _squash(2 * surplus @ strength),
         ]  # fmt: skip
         return np.column_stack(odd + even)
 
@@ -114,7 +115,7 @@ class Tokeniser:
         return np.hstack(odd + even)
 
     def hole_summary(self, design: Design, chosen: np.ndarray, holes: np.ndarray, blend: np.ndarray) -> np.ndarray:
-        """How the rows with a hole in the target differ from the rest. `blend` holds predictions for some of them."""
+        """How rows with a hole in the target differ from the rest. `blend` holds predictions for some of them."""
         stack, holes = self.stack, holes[:SAMPLE]
         rows, count, width = len(holes), holes.sum(), len(chosen)
         if count in (0, rows):
@@ -159,17 +160,13 @@ class Tokeniser:
         rates = others.mean(0)
         together = flag @ others / rows / np.sqrt(rates * (1 - rates) + 1e-9)
         links, closest = links * (rates > 0), np.argmax(together)
-        size, holed = np.linalg.norm(links) + 0.02, max(np.count_nonzero(rates), 1)
+        size, holed = np.linalg.norm(links) + 0.02, int(np.count_nonzero(rates)) or 1
         signed, unsigned = together @ links / size, together @ np.abs(links) / size
-        odd += [
-            _squash(5 * signed),
-            _squash(signed * root / 2),
-            2 * links[closest],
-            _squash(10 * together @ (pulls * links)),
-        ]
+        odd += [_squash(10 * together @ (pulls * links))]
         even += [
             _squash(5 * unsigned), _squash(unsigned * root / 2), _squash(10 * together.sum() / holed),
             2 * together[closest], 2 * abs(links[closest]), np.mean(rates > 0), np.log(size + 0.1),
             _squash((together @ together * rows - holed) / np.sqrt(8 * holed)) / 2,
+            _squash(5 * signed), _squash(signed * root / 2), 2 * links[closest],
         ]  # fmt: skip
         return np.hstack(odd + even)

@@ -45,7 +45,7 @@ def write_shard(folder: Path, index: int, tables: int = SHARD_TABLES) -> Path:
 
 def _sample_records(rng: Rng, number: int) -> Iterator[np.ndarray]:
     rows = int(log_uniform(rng, *[(14, 60), (60, 600), (600, SAMPLE)][rng.choice(3, p=[0.11, 0.8, 0.09])]))
-    width = int(log_uniform(rng, 3, 50)) if rng.random() < 0.96 else rng.integers(1, 3)
+    width = int(log_uniform(rng, 3, 50)) if rng.random() < 0.96 else int(rng.integers(1, 3))
     table = sample_table(rng, rows + QUERIES, width)
     holes, tails = sample_holes(rng, table)
     values = np.where(holes, np.nan, table)

@@ -27,7 +27,7 @@ class Size:
     depth: int
 
 
-SIZES = {"tiny": Size(16, 16, 1), "small": Size(40, 64, 2), "base": Size(64, 96, 2), "paper": Size(384, 512, 6)}
+SIZES = {"tiny": Size(16, 16, 1), "small": Size(40, 64, 2), "base": Size(64, 96, 2), "paper": Size(448, 512, 6)}
 
 
 def _zero(layer: nn.Linear) -> nn.Linear:
@@ -142,7 +142,8 @@ class Answer(nn.Module):
         self.shifted = nn.Sequential(nn.LayerNorm(token), _zero(nn.Linear(token, 3 * BELLS + 2 + 2)))
 
     def forward(
-        self, queries: Tensor, anchors: Tensor, memory: Tensor, support_used: Tensor, film: Tensor, frame: Tensor, tail: Tensor
+        self, queries: Tensor, anchors: Tensor, memory: Tensor, support_used: Tensor,
+        film: Tensor, frame: Tensor, tail: Tensor,
     ) -> tuple[Tensor, Tensor]:  # fmt: skip
         """Ignorable and shifted mixtures, each (C, Q, 3, components): weights, means and scales."""
         gain, bias, shifted_gain, shifted_bias = film[:, None].chunk(4, -1)
