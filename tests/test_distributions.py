@@ -14,6 +14,7 @@ def test_a_truncated_gaussian_agrees_with_scipy(bounds):
     ours = Mixture.normal(np.array([1.0]), 2.0).truncate(*bounds)
     theirs = stats.truncnorm((bounds[0] - 1) / 2, (bounds[1] - 1) / 2, loc=1, scale=2)
     assert ours.mean() == pytest.approx(theirs.mean())
+    assert ours.variance() == pytest.approx(theirs.var(), rel=1e-4)
     for q in (0.05, 0.5, 0.9):
         assert ours.quantile(q) == pytest.approx(theirs.ppf(q))
         assert ours.cdf(theirs.ppf(q)) == pytest.approx(q)

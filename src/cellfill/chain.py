@@ -1,7 +1,7 @@
 """The chain: each column predicted from the others, in sweeps. A fitted chain replays its models on new rows."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Protocol
 
 import numpy as np
@@ -9,6 +9,7 @@ import numpy as np
 from cellfill.distributions import Distribution, Labels, Mixture
 from cellfill.learners.contract import Fitted, Layout, Learner, Mapper, Prediction, Shift
 from cellfill.learners.features import commonest, location_and_scale, sample_rows, screen
+from cellfill.learners.groups import GroupFeatures
 
 
 class FittedChain(Protocol):
@@ -27,8 +28,14 @@ class Chain:
     standardize: bool = False
     max_features: int = 64
     max_rows: int = 20_000
+    groups: tuple[int, ...] = ()  # columns whose labels tie rows together, such as a patient's visits
 
     def fit(self, values: np.ndarray, layout: Layout, seed: int, mapper: Mapper = map) -> FittedChain:
+        if self.groups:
+            features = GroupFeatures(values, layout, self.groups)
+            return _Grouped(
+                features, replace(self, groups=()).fit(features.widen(values), features.layout, seed, mapper)
+            )
         if self.sweeps is None:
             return _OnePass(self.learner.fit(values, layout, seed, mapper))
         values = values[sample_rows(values, self.max_rows, np.random.default_rng(seed))]
@@ -63,6 +70,20 @@ class _OnePass:
         columns = np.flatnonzero(cells.any(axis=0)).tolist()
         predictions = mapper(lambda j: self.fitted.predict(values[cells[:, j]], j), columns)
         return dict(zip(columns, predictions, strict=True))
+
+
+@dataclass(frozen=True)
+class _Grouped:
+    features: GroupFeatures
+    chain: FittedChain
+
+    @property
+    def shifts(self) -> Mapping[int, Shift]:
+        return self.chain.shifts
+
+    def predict(self, values: np.ndarray, cells: np.ndarray, mapper: Mapper = map) -> dict[int, Prediction]:
+        wide = self.features.widen(values)
+        return self.chain.predict(wide, np.pad(cells, [(0, 0), (0, wide.shape[1] - cells.shape[1])]), mapper)
 
 
 @dataclass(frozen=True)

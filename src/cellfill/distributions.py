@@ -44,17 +44,13 @@ class Mixture:
         return np.isfinite(self.weights + self.means + self.scales).all(axis=1)
 
     def mean(self) -> np.ndarray:
-        if self.bounds is None:
-            return (self.weights * self.means).sum(axis=1)
-        sign, a, b, log_mass = self._window()
-        pull = (np.exp(-a * a / 2 - log_mass) - np.exp(-b * b / 2 - log_mass)) / np.sqrt(2 * np.pi)
-        means = np.clip(self.means + sign * self.scales * pull, *self.bounds)
-        return np.clip((self.weights * means).sum(axis=1, keepdims=True), *self.bounds)[:, 0]
+        mean = (self.weights * self._moments()[0]).sum(axis=1, keepdims=True)
+        return (mean if self.bounds is None else np.clip(mean, *self.bounds))[:, 0]
 
     def variance(self) -> np.ndarray:
-        """Before any truncation."""
-        offsets = self.means - (self.weights * self.means).sum(axis=1, keepdims=True)
-        return (self.weights * (offsets**2 + self.scales**2)).sum(axis=1)
+        means, variances = self._moments()
+        offsets = means - (self.weights * means).sum(axis=1, keepdims=True)
+        return (self.weights * (offsets**2 + variances)).sum(axis=1)
 
     def cdf(self, x: PerCell) -> np.ndarray:
         """The probability that each cell is at most `x`."""
@@ -104,6 +100,16 @@ class Mixture:
         a, b = np.minimum(sign * a, sign * b), np.maximum(sign * a, sign * b)
         a = np.minimum(a, b - 1e-6)
         return sign, a, b, log_ndtr(b) + np.log(-np.expm1(log_ndtr(a) - log_ndtr(b)))
+
+    def _moments(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each component's mean and variance within the bounds."""
+        if self.bounds is None:
+            return self.means, self.scales**2
+        sign, a, b, log_mass = self._window()
+        at_a, at_b = (np.exp(-z * z / 2 - log_mass) / np.sqrt(2 * np.pi) for z in (a, b))
+        # The cap is a true bound, which takes over far out in a tail, where the formula cancels to noise.
+        shrinkage = np.clip(1 + a * at_a - b * at_b - (at_a - at_b) ** 2, 0, np.minimum(b, -1) ** -2)
+        return np.clip(self.means + sign * self.scales * (at_a - at_b), *self.bounds), self.scales**2 * shrinkage
 
     def _component_quantiles(self, q: PerCell) -> np.ndarray:
         sign, a, _, log_mass = self._window()

@@ -1,11 +1,13 @@
 """Recipes: named settings of the one chain and the one gate."""
 
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
 from cellfill.chain import Chain
 from cellfill.learners.binned import BinnedLearner
 from cellfill.learners.columns import MeanLearner
+from cellfill.learners.gaussian import GaussianLearner
+from cellfill.learners.network import NetworkLearner
 from cellfill.learners.ridge import RidgeLearner
 from cellfill.learners.scikit import ScikitLearner
 
@@ -82,24 +84,22 @@ class Recipe:
             from sklearn.neighbors import KNeighborsRegressor
 
             return Chain(ScikitLearner(KNeighborsRegressor(algorithm="brute")), sweeps=1, standardize=True)
-        learner, sweeps = _network() if self.learner is None else self.learner, self.sweeps
-        if isinstance(learner, RidgeLearner):
-            return Chain(learner, sweeps or 2, standardize=True, max_rows=5000)
+        learner, sweeps = NetworkLearner() if self.learner is None else self.learner, self.sweeps
         if hasattr(learner, "get_params"):
             learner, sweeps = ScikitLearner(learner), sweeps or 3
         return Chain(learner, sweeps, self.indicators, max_features=self.max_features)
 
 
-def resolve(recipe: Literal["auto", "fast", "paper"] | str | Recipe) -> Recipe:
+def resolve(recipe: str | Recipe) -> Recipe:
     if isinstance(recipe, Recipe):
         return recipe
     if recipe == "auto":
         return Recipe()
     if recipe == "fast":
-        return Recipe(learner=_network(fast=True), candidates=("learner", "mean"))
+        return Recipe(learner=GaussianLearner(), candidates=("learner", "mean"))
     if recipe == "paper":
         return Recipe(
-            learner=BinnedLearner(RidgeLearner()),
+            learner=BinnedLearner(NetworkLearner(max_support=384, max_features=48)),
             sweeps=3,
             indicators=True,
             max_features=48,
@@ -110,7 +110,3 @@ def resolve(recipe: Literal["auto", "fast", "paper"] | str | Recipe) -> Recipe:
             shifts=False,
         )
     raise ValueError(f'recipe must be "auto", "fast", "paper" or a cellfill.Recipe, not {recipe!r}.')
-
-
-def _network(**settings: Any) -> Any:
-    return RidgeLearner()

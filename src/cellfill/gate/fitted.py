@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,9 @@ from cellfill.chain import FittedChain
 from cellfill.distributions import Distribution, Labels, Mixture, Ranges, mix
 from cellfill.gate.calibration import calibrated_quantile
 from cellfill.gate.choice import choose, shrink
+from cellfill.gate.limits import apply_limit, fit_limits
 from cellfill.gate.validation import answer, chains_of, or_else, spare_rows, validate
+from cellfill.learners.censored import CensoredColumn
 from cellfill.learners.contract import Layout, Mapper, Shift
 from cellfill.recipes import PARTS, Recipe
 
@@ -40,13 +42,17 @@ class Gate:
     layout: Layout
     choices: dict[str, Any]
     chains: dict[str, FittedChain]
+    censored: dict[int, CensoredColumn]
     shifts: Mapping[int, Shift]
     events: list[Event]
 
     def predict(
         self, values: np.ndarray, informative: bool, mapper: Mapper = map, limits: Ranges | None = None
     ) -> dict[int, Distribution]:
-        """Distributions for the holes of each target column that has any, in row order."""
+        """Distributions for the holes of each target column that has any, in row order.
+
+        They are not yet truncated. `limits` holds the detection limits for these rows, which apply in any case.
+        """
         holes, winner = np.isnan(values) & self.layout.targets, self.choices["winner"]
         shifted = [j for j in self.shifts if informative]
         predictions = {name: self.chains[name].predict(values, holes, mapper) for name in chains_of([winner])}
@@ -62,12 +68,15 @@ class Gate:
             if j in shifted and (moved := learned[j].shifted) is not None:
                 share = min(self.shifts[j].high + self.shifts[j].low, 1.0)
                 gated = mix([(1 - share, gated), (share, or_else(moved, gated))])
+            if limits and j in limits and j in self.censored:
+                rows, (low, high) = holes[:, j], limits[j]
+                gated = apply_limit(gated, self.censored[j], values[rows], low[rows], high[rows])
             distributions[j] = gated
         return distributions
 
     def quantile(self, column: int, distribution: Mixture, q: float) -> np.ndarray:
         """The calibrated quantile of a distribution from `predict`, which may since have been truncated."""
-        return calibrated_quantile(distribution, q, self._chosen(column, "spread"))
+        return calibrated_quantile(distribution, q, 1.0 if column in self.censored else self._chosen(column, "spread"))
 
     def probabilities(self, column: int, distribution: Labels) -> np.ndarray:
         """The calibrated label probabilities of a distribution from `predict`."""
@@ -90,22 +99,24 @@ def fit_gate(
     """Validate the recipe's candidates and fit the winner. Given an earlier gate's `choices`, only fit the winner."""
     spare = spare_rows(values, layout, recipe, seed)
     support = values if spare is None else values[~spare]
-    chains: dict[str, FittedChain] = {}
+    chains = {name: recipe.chain(name) for name in chains_of(recipe.candidates)}
+    chains |= {name: replace(chain, groups=tuple(groups)) for name, chain in chains.items() if name != "mean"}
+    done: dict[str, FittedChain] = {}
 
     def fit(candidates: list[str]) -> dict[str, FittedChain]:
         for name in chains_of(candidates):
-            if name not in chains:
-                chains[name] = recipe.chain(name).fit(support, layout, seed, mapper)
-        return {name: chains[name] for name in chains_of(candidates)}
+            if name not in done:
+                done[name] = chains[name].fit(support, layout, seed, mapper)
+        return {name: done[name] for name in chains_of(candidates)}
 
     if choices is None:
         held, fitted = (values, None) if spare is None else (values[spare], fit([*recipe.candidates]))
-        choices = choose(validate(held, layout, recipe, seed, mapper, fitted), recipe)
+        choices = choose(validate(held, layout, recipe, chains, seed, mapper, fitted), recipe)
     # Hidden cells cannot judge a shift, so the learner keeps its say on shifts even where it lost.
     reads_holes = recipe.shifts and any("learner" in PARTS[name] for name in recipe.candidates)
     kept = fit([choices["winner"], *["learner"] * reads_holes])
     shifts = dict(kept["learner"].shifts) if reads_holes else {}
-    return Gate(layout, choices, kept, shifts, _events(choices, recipe))
+    return Gate(layout, choices, kept, fit_limits(values, layout, limits or {}, seed), shifts, _events(choices, recipe))
 
 
 def _events(choices: dict[str, Any], recipe: Recipe) -> list[Event]:

@@ -1,11 +1,11 @@
 """Hiding known cells, and collecting every candidate's answers for them."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from cellfill.chain import FittedChain
+from cellfill.chain import Chain, FittedChain
 from cellfill.distributions import Distribution, mix
 from cellfill.learners.contract import Layout, Mapper, Prediction
 from cellfill.recipes import PARTS, Recipe
@@ -65,7 +65,8 @@ def or_else(first: Distribution, second: Distribution) -> Distribution:
 def run_trials(
     values: np.ndarray,
     layout: Layout,
-    recipe: Recipe,
+    candidates: Sequence[str],
+    chains: Mapping[str, Chain],
     hidden: np.ndarray,
     seed: int,
     mapper: Mapper = map,
@@ -75,8 +76,7 @@ def run_trials(
     masked = np.where(hidden, np.nan, values)
     asked = replace(layout, targets=hidden.any(axis=0))
     predictions = {}
-    for name in chains_of(recipe.candidates):
-        chain = recipe.chain(name)
+    for name, chain in chains.items():
         # Sweeps need every column's fills; a single pass needs only the columns that are asked for.
         model = fitted[name] if fitted else chain.fit(masked, layout if chain.sweeps else asked, seed, mapper)
         predictions[name] = model.predict(masked, hidden, mapper)
@@ -85,7 +85,7 @@ def run_trials(
         column = {name: each[j] for name, each in predictions.items()}
         trials[j] = Trial(
             values[hidden[:, j], j],
-            {candidate: answer(candidate, column) for candidate in (*recipe.candidates, "mean")},
+            {candidate: answer(candidate, column) for candidate in (*candidates, "mean")},
             {name: int((~prediction.ignorable.finite()).sum()) for name, prediction in column.items()},
         )
     return trials
@@ -95,6 +95,7 @@ def validate(
     values: np.ndarray,
     layout: Layout,
     recipe: Recipe,
+    chains: Mapping[str, Chain],
     seed: int,
     mapper: Mapper = map,
     fitted: Mapping[str, FittedChain] | None = None,
@@ -108,6 +109,6 @@ def validate(
     for _ in range(recipe.hidden_sets):
         hidden = hide(values, columns, recipe.hidden_share, rng)
         if hidden.any():
-            for j, trial in run_trials(values, layout, recipe, hidden, seed, mapper, fitted).items():
+            for j, trial in run_trials(values, layout, recipe.candidates, chains, hidden, seed, mapper, fitted).items():
                 trials.setdefault(j, []).append(trial)
     return trials
