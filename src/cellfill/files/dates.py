@@ -4,7 +4,6 @@ import re
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import product
-from typing import ClassVar
 
 import polars as pl
 
@@ -73,8 +72,6 @@ def date_order(cells: pl.Series) -> str | None:
 
 @dataclass(frozen=True)
 class Dates:
-    what: ClassVar[str] = "date or time"
-
     patterns: tuple[tuple[str, str], ...] = (("%Y-%m-%d", ""),)
     spelling: str = "%Y-%m-%d"
 

@@ -1,8 +1,7 @@
-"""Labels as people type them: those that differ only by case or stray spaces are one."""
+"""Labels as people type them: those that differ only by case, stray spaces or a final period are one."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import ClassVar
 
 import polars as pl
 
@@ -15,13 +14,11 @@ def clean(cells: pl.Series) -> pl.Series:
 
 
 def fold(cells: pl.Series) -> pl.Series:
-    return clean(cells).str.to_lowercase().str.replace_all(r"\s+", " ")
+    return clean(cells).str.to_lowercase().str.replace_all(r"\s+", " ").str.replace(r"([a-z])\.$", "$1")
 
 
 @dataclass(frozen=True)
 class Labels:
-    what: ClassVar[str] = "label"
-
     own: pl.Series  # the file's commonest spelling of each label
     known: pl.Series  # the spelling that the imputer sees: a saved imputer's, or else the file's
     merged: list[str]  # spellings that were read as another
@@ -37,6 +34,8 @@ class Labels:
         )
 
     def read(self, cells: pl.Series) -> pl.Series:
+        if sorted(fold(self.known.head(3))) == ["false", "true"]:
+            return fold(cells).replace_strict({"false": False, "true": True}, default=None, return_dtype=pl.Boolean)
         return _respell(cells.str.strip_chars(), self.known)
 
     def spell(self, values: pl.Series) -> pl.Series:

@@ -33,10 +33,10 @@ class Notes:
             if isinstance(notation, Labels):
                 if notation.merged:
                     self.add(
-                        f"In {name!r}, {_some(notation.merged)} counted as another label that differs only by case or "
-                        "spaces (--exact-labels keeps them apart)."
+                        f"In {name!r}, {_some(notation.merged)} counted as another label that differs only by case, "
+                        "spaces or a final period (--exact-labels keeps them apart)."
                     )
-                if "NA" in read:
+                if "NA" in notation.own:
                     self.add(f"In {name!r}, 'NA' was kept as a label (--na '{name}=NA' makes it a hole).")
             elif (
                 read.dtype.is_numeric()
@@ -64,6 +64,6 @@ class Notes:
             yield f"Read as missing, like empty cells: {_some(sorted(self._spellings), 20)} (--na overrides)."
         yield from self._notes
         if self._remarks:
-            yield f"These rows hold words but no data, and stay as they are: {_some(sorted(self._remarks))}."
+            yield f"These rows hold no data and stay as they are: {_some(sorted(self._remarks))}."
         for name, example in self._unreadable.items():
             yield f"In {name!r}, cells that could not be read, such as {example}, stay as typed and inform no fill."

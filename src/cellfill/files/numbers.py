@@ -4,7 +4,6 @@ import re
 from collections import Counter
 from dataclasses import dataclass, replace
 from decimal import Decimal
-from typing import ClassVar
 
 import polars as pl
 
@@ -55,8 +54,6 @@ def decimal_mark(cells: pl.Series) -> str | None:
 
 @dataclass(frozen=True)
 class Numbers:
-    what: ClassVar[str] = "number"
-
     mark: str = "."
     group: str = ""
     prefix: str = ""
@@ -123,15 +120,17 @@ class Numbers:
         return values.replace_strict(distinct, spelled, default=None, return_dtype=pl.String)
 
     def _spell(self, value: float) -> str:
-        exact = Decimal(f"{abs(value):.15g}")
+        """Fills come rounded to the column's precision, except expected values and those of very precise columns."""
         if self.exponent:
-            digits = f"{abs(value):.{max(self.most, len(exact.normalize().as_tuple().digits) - 1)}{self.exponent}}"
+            digits = f"{abs(value):.{max(self.most, 2)}{self.exponent}}"
         else:
-            digits = f"{exact:,.{max(self.least, len(f'{exact:f}'.partition('.')[2]))}f}"
+            decimals = self.most if self.most > 6 else max(self.most + 1, 5 - Decimal(value).adjusted())
+            needed = len(f"{value:.{decimals}f}".rstrip("0").partition(".")[2])
+            digits = f"{abs(value):,.{max(self.least, needed)}f}"
         text = self.prefix + digits.translate({ord(","): self.group, ord("."): self.mark}) + self.suffix
         if value >= 0:
             return text
         return f"({text})" if self.brackets else f"-{text}"
 
     def __str__(self) -> str:
-        return replace(self, least=min(self.most, 6))._spell(1234)
+        return replace(self, least=self.most)._spell(1234)

@@ -7,6 +7,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from cellfill.files.export import split_name
 from cellfill.files.reading import FileError
 
 STANDARD = Path("-")  # standard input or output
@@ -16,19 +17,30 @@ def is_stream(path: Path) -> bool:
     return path == STANDARD or path.is_char_device() or path.is_fifo()
 
 
+def filled_names(source: Path, output: Path | None, draws: int | None) -> list[Path]:
+    """data.filled.csv unless `output` is given; with draws, that name with _1, _2, ... before its extension."""
+    stem, extension = split_name(source)
+    output = output or (STANDARD if is_stream(source) else source.parent / f"{stem}.filled{extension}")
+    if not draws:
+        return [output]
+    if is_stream(output):
+        raise FileError("Draws go to one file each. Name them with --output.")
+    stem, extension = split_name(output)
+    return [output.with_name(f"{stem}_{draw:0{len(str(draws))}}{extension}") for draw in range(1, draws + 1)]
+
+
 class Outputs(ExitStack):
-    def __init__(self, protected: Iterable[Path] = ()) -> None:
+    def __init__(self) -> None:
         super().__init__()
-        self._protected = [path for path in protected if not is_stream(path) and path.exists()]
         self._drafts: dict[Path, Path] = {}
 
-    def draft(self, path: Path) -> Path:
+    def draft(self, path: Path, protected: Iterable[Path] = ()) -> Path:
         """Where to write what will become `path`. The draft has the same name, in a folder of its own."""
         target = path if is_stream(path) else path.resolve()
         if target in self._drafts:
             raise FileError(f"Two outputs would both go to {path}.")
-        if target.exists() and any(target.samefile(source) for source in self._protected):
-            raise FileError(f"{path} is an input. Choose another name, or pass --overwrite to replace it.")
+        if target.is_file() and any(source.is_file() and target.samefile(source) for source in protected):
+            raise FileError(f"{path} is an input. Choose another name, or pass --overwrite to fill a file in place.")
         if target.is_dir() or not target.parent.is_dir():
             raise FileError(f"Cannot write {path}: " + ("it is a folder." if target.is_dir() else "no such folder."))
         folder = self.enter_context(

@@ -1,9 +1,10 @@
 """A file as a typed table: read once for a sample of all its rows, and again, block by block, to be filled."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -101,19 +102,28 @@ class FileTable:
         return Part(block, data.arg_true(), cells)
 
     def _remarks(self, text: pl.DataFrame, cells: dict[str, Cells]) -> pl.Series:
-        """Rows of units, repeated headers and comments: words, and only words, where numbers and dates belong."""
+        """Comments, rows of units and repeated headers: no value, but words or dashes, where values belong."""
         typed = [cells[column.name] for column in self.columns if not isinstance(column.notation, Labels)]
-        words = sum((column.unreadable.to_numpy() for column in typed), np.zeros(len(text), int))
-        remarks = pl.Series(sum(column.is_null().to_numpy() for column in text) >= max(text.width - 1, 1))
-        if words.any():
-            values = sum(column.values.is_not_null().to_numpy() for column in typed)
-            used = text.select(pl.sum_horizontal(pl.all().str.strip_chars() != "")).to_series().to_numpy()
-            remarks |= pl.Series((values == 0) & ((words > 1) | (words == used)))
-        return remarks
+        comments = _count(column.is_null() for column in text) >= max(text.width - 1, 1)
+        valueless = _count(column.values.is_not_null() for column in typed) == 0
+        if not np.any(valueless):
+            return pl.Series(comments)
+        words = _count(column.unreadable for column in typed)
+        used = _count(column.str.strip_chars(" -").fill_null("") != "" for column in text)
+        return pl.Series(comments | (valueless & ((words > 1) | (words == used))))
 
     def parts(self) -> Iterator[Part]:
         for block in self._source.blocks(self._block_rows):
             yield self._understand(block, pl.int_range(block.start, block.start + len(block.cells), eager=True))
+
+    def value(self, name: str, text: str) -> Any:
+        """What `text` would mean as a cell of the named column, or None."""
+        column, cells = next(column for column in self.columns if column.name == name), pl.Series([text])
+        if column.notation is None and self.sample[name].dtype == pl.Boolean:
+            return {"true": True, "false": False}.get(text.lower())
+        if column.notation is None:
+            return cells.cast(self.sample[name].dtype, strict=False)[0]
+        return column.read(cells).values[0]
 
     def format_for(self, path: Path) -> str:
         """A file named like the input, or with no known extension, is a copy of it in the same dialect."""
@@ -172,3 +182,7 @@ def _empty(cells: pl.DataFrame) -> pl.Series:
 def _compact(cells: pl.DataFrame) -> pl.DataFrame:
     """A copy of the text, since a few rows of a block would otherwise keep all of its text in memory."""
     return cells.with_columns(pl.col(pl.String) + "")
+
+
+def _count(masks: Iterable[pl.Series]) -> np.ndarray:
+    return np.asarray(sum(mask.to_numpy() for mask in masks))

@@ -9,7 +9,7 @@ import warnings
 import zipfile
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from copy import deepcopy
 from datetime import datetime, time, timedelta
 from pathlib import Path
@@ -87,9 +87,9 @@ class Workbook:
                 self._sheet = etree.fromstring(archive.read(self._part), _PARSER)
             # openpyxl warns of the features that it would not save, and it saves nothing here.
             with path.open("rb") as stream, warnings.catch_warnings(action="ignore"):
-                with closing(openpyxl.load_workbook(stream, read_only=True, data_only=True, keep_links=False)) as book:
-                    book[name].reset_dimensions()  # some programs write wrong ones
-                    self._epoch, values = book.epoch, list(book[name].iter_rows(values_only=True))
+                book = openpyxl.load_workbook(stream, read_only=True, data_only=True, keep_links=False)
+                book[name].reset_dimensions()  # some programs write wrong ones
+                self._epoch, values = book.epoch, list(book[name].iter_rows(values_only=True))
         except (KeyError, zipfile.BadZipFile, etree.XMLSyntaxError) as error:
             raise FileError(f"The workbook is damaged: {error}") from None
         width = max((place + 1 for row in values for place, value in enumerate(row) if value is not None), default=0)
@@ -135,9 +135,11 @@ class Workbook:
                 kept = (fill.values.is_null() & (block.cells[name] != "")).arg_true().tail(20)
                 styles = Counter(_numbered(rows[block.start + at], "c")[column].get("s", "0") for at in kept)
                 style = max(styles, key=styles.__getitem__, default="0")
-                for at in fill.values.is_not_null().arg_true():
-                    value = fill.values[at] if name in self.stored else fill.spelled[at]
-                    self._set(rows[block.start + at], block.start + at, column, value, style, name in self.stored)
+                values = fill.values if name in self.stored else fill.spelled
+                numbers = values.cast(pl.Float64, strict=False) if values.dtype == pl.String else values
+                for at in values.is_not_null().arg_true():
+                    value = numbers[at] if name in self.stored and numbers[at] is not None else values[at]
+                    self._set(rows[block.start + at], block.start + at, column, value, style)
 
         yield write
         with zipfile.ZipFile(self._path) as old, zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as new:
@@ -148,7 +150,7 @@ class Workbook:
                 tree = {self._part: sheet, _BOOK: book}.get(part)
                 new.writestr(part, old.read(part) if tree is None else etree.tostring(tree, encoding="UTF-8"))
 
-    def _set(self, row: Any, number: int, column: int, value: Any, style: str, stored: bool) -> None:
+    def _set(self, row: Any, number: int, column: int, value: Any, style: str) -> None:
         cells, space = _numbered(row, "c"), row.tag.removesuffix("row")
         if column not in cells:
             row.insert(sum(other < column for other in cells), cells.setdefault(column, etree.Element(space + "c")))
@@ -160,9 +162,9 @@ class Workbook:
         cell.set("r", f"{get_column_letter(column)}{number}")
         if cell.get("s", "0") == "0" or not isinstance(value, str | float):  # a date is a date only by its style
             cell.set("s", style)
-        if stored and value in ("TRUE", "FALSE"):
+        if isinstance(value, bool):
             cell.set("t", "b")
-            etree.SubElement(cell, space + "v").text = str(int(value == "TRUE"))
+            etree.SubElement(cell, space + "v").text = str(int(value))
         elif isinstance(value, str):
             cell.set("t", "inlineStr")
             etree.SubElement(etree.SubElement(cell, space + "is"), space + "t").text = value

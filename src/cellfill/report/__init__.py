@@ -1,0 +1,1 @@
+"""Show a report in the terminal or as a page."""
