@@ -9,19 +9,25 @@ if TYPE_CHECKING:
     from cellfill.estimators.imputer import Imputer as Imputer
     from cellfill.estimators.imputer import impute as impute
     from cellfill.estimators.imputer import load as load
+    from cellfill.estimators.predictors import Classifier as Classifier
+    from cellfill.estimators.predictors import Regressor as Regressor
     from cellfill.estimators.summary import Report as Report
+    from cellfill.inference.pool import pool as pool
     from cellfill.recipes import Recipe as Recipe
     from cellfill.table.column import Column as Column
 
 _HOMES = {
+    "Classifier": "estimators.predictors",
     "Column": "table.column",
     "FillWarning": "estimators.filler",
     "Imputer": "estimators.imputer",
     "Recipe": "recipes",
+    "Regressor": "estimators.predictors",
     "Report": "estimators.summary",
     "ampute": "boards.ampute",
     "impute": "estimators.imputer",
     "load": "estimators.imputer",
+    "pool": "inference.pool",
 }
 __all__ = list(_HOMES)
 

@@ -50,10 +50,10 @@ def as_matrix(frame: nw.DataFrame) -> tuple[np.ndarray, np.ndarray]:
     for column, series in zip(values.T, frame.iter_columns(), strict=True):
         known, cells = ~series.is_null().to_numpy(), series.drop_nulls()
         if series.dtype.is_numeric():
-            column[known] = cells.cast(nw.Float64).to_numpy()
+            column[known] = cells.to_numpy()
             continue
         items = [str(item) for item in cells.to_list()] if series.dtype == nw.Object else cells.to_list()
-        order = series.dtype.categories if isinstance(series.dtype, nw.Enum) else sorted(set(items))
+        order = series.to_arrow().dictionary.to_pylist() if nw.is_ordered_categorical(series) else sorted(set(items))
         codes = {label: code for code, label in enumerate(order)}
         column[known] = [codes[item] for item in items]
     return values, np.array([not dtype.is_numeric() for dtype in frame.schema.dtypes()], bool)

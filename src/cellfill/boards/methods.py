@@ -23,7 +23,7 @@ def with_cellfill(train: np.ndarray, test: np.ndarray, categorical: np.ndarray, 
         pl.DataFrame(rows, orient="row", nan_to_null=True).with_columns(labels.cast(pl.String))
         for rows in (train, test)
     )
-    imputer.set_params(columns={name: cellfill.Column(kind="categorical") for name in fit.select(labels).columns})
+    imputer.set_params(columns={name: cellfill.Column(kind="category") for name in fit.select(labels).columns})
     return imputer.fit(fit).transform(new).cast(pl.Float64).to_numpy()
 
 
