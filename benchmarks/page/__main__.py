@@ -1,0 +1,3 @@
+from benchmarks.page import write
+
+write()
