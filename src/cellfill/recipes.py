@@ -78,7 +78,7 @@ class Recipe:
         if name == "trees":
             from sklearn.ensemble import HistGradientBoostingRegressor
 
-            trees = HistGradientBoostingRegressor(max_iter=20, learning_rate=0.2, max_leaf_nodes=8, max_bins=32)
+            trees = HistGradientBoostingRegressor(max_iter=12, learning_rate=0.3, max_leaf_nodes=8, max_bins=32)
             return Chain(ScikitLearner(trees))
         if name == "knn":
             from sklearn.neighbors import KNeighborsRegressor

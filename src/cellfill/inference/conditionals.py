@@ -21,6 +21,7 @@ class Rows:
 
     x: np.ndarray
     group: np.ndarray
+    positions: np.ndarray  # in the table
 
 
 class Conditional(Protocol):
@@ -73,7 +74,9 @@ class Matched(Number):
 
     def update(self, support: Rows, y: np.ndarray, rng: np.random.Generator) -> None:
         resample = rng.integers(len(y), size=len(y))  # matching would cancel the uncertainty of drawn weights
-        super().update(Rows(support.x[resample], support.group[resample]), y[resample], rng)
+        super().update(
+            Rows(support.x[resample], support.group[resample], support.positions[resample]), y[resample], rng
+        )
 
     def propose(self, query: Rows, count: int, rng: np.random.Generator) -> np.ndarray:
         width = min(max(DONORS, round(np.sqrt(len(self.y)) / 2)), len(self.y))
@@ -92,8 +95,8 @@ class Censored(Number):
 
     def propose(self, query: Rows, count: int, rng: np.random.Generator) -> np.ndarray:
         whole = Mixture.normal(self.model.predict(query.x, query.group), self.model.scale)
-        tail = whole.truncate(self.low, self.high)[np.arange(len(whole)).repeat(count)]
-        return self.power.back(tail.draw(rng)).reshape(-1, count)
+        tail = whole.truncate(self.low[query.positions], self.high[query.positions])
+        return self.power.back(tail[np.arange(len(tail)).repeat(count)].draw(rng)).reshape(-1, count)
 
     def log_likelihood(self, query: Rows, y: np.ndarray) -> np.ndarray:
         return super().log_likelihood(query, self.power.forward(y))

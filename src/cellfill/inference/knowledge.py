@@ -19,6 +19,9 @@ class Knowledge:
     delta: Mapping[int, float] = field(default_factory=dict)  # added to each draw of a numeric column
     support: np.ndarray | None = None  # a mask of the rows that the models learn from; None is all
 
+    def support_of(self, values: np.ndarray) -> np.ndarray:
+        return np.ones(len(values), bool) if self.support is None else self.support
+
     def range_of(self, column: int, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The bounds and the limits together, for the row positions `rows`."""
         low, high = np.full(len(rows), -np.inf), np.full(len(rows), np.inf)

@@ -4,7 +4,6 @@
 """
 
 import numpy as np
-from scipy.linalg import cho_solve, solve_triangular
 from scipy.sparse import csc_array
 
 _CROWDED = 5  # rows for each weight
@@ -18,9 +17,9 @@ def membership(codes: np.ndarray, count: int) -> csc_array:
 
 def _draw_normal(precision: np.ndarray, pull: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
     """The solution of `precision @ x = pull`, and noise whose covariance is the inverse of `precision`."""
-    factor = np.linalg.cholesky(precision)
-    noise = solve_triangular(factor.T, rng.standard_normal(len(pull)), check_finite=False)
-    return cho_solve((factor, True), pull, check_finite=False), noise
+    push = np.linalg.cholesky(precision) @ rng.standard_normal(len(pull))
+    solution, noise = np.linalg.solve(precision, np.array([pull, push]).T).T
+    return solution, noise
 
 
 class Linear:

@@ -65,7 +65,7 @@ class Tobit:
             whole = Mixture.normal(fitted[cut], self.scale)
             tail = whole.truncate(low, high)
             before, t[cut], unseen = t[cut], tail.mean(), tail.variance().sum()
-            if np.abs(t[cut] - before).max() < 0.005 * self.scale:
+            if np.abs(t[cut] - before).max(initial=0) < 0.005 * self.scale:
                 break
         z = (t - fitted)[~cut] / self.scale
         log_mass = np.log(whole.cdf(high) - whole.cdf(low) + 1e-12).sum()
