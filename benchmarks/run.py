@@ -39,7 +39,7 @@ def negated(train: np.ndarray, test: np.ndarray, categorical: np.ndarray) -> np.
 def rivals(boards: Boards) -> None:
     for board in "real", "synthetic":
         measure("mean knn mice datafiller", boards.runs(board), RIVALS / f"{board}.csv")
-        measure("missforest miceforest softimpute", boards.runs(board, folds=(0,)), RIVALS / f"{board}.csv")
+        measure("missforest miceforest softimpute", boards.runs(board, (10,), (0,)), RIVALS / f"{board}.csv")
 
 
 def development_rivals(boards: Boards) -> None:
@@ -49,16 +49,6 @@ def development_rivals(boards: Boards) -> None:
 
 def hyperimpute(boards: Boards) -> None:
     measure(" ".join(HYPERIMPUTE_PLUGINS).lower(), boards.tiny(), RIVALS / "hyperimpute.csv")
-
-
-def classical_ablation(boards: Boards) -> None:
-    from cellfill.recipes import Recipe, resolve
-
-    arms = recipes(
-        ridge=Recipe(candidates=("ridge",), hidden_sets=0),
-        gate_alone=replace(resolve("paper"), candidates=("ridge", "trees", "knn", "mean")),
-    )
-    measure(arms, boards.tenth(), RIVALS / "ablation.csv")
 
 
 def downstream_rivals(boards: Boards) -> None:
@@ -97,6 +87,8 @@ def ablation(boards: Boards) -> None:
 
     chain = replace(resolve("paper"), candidates=("learner",), hidden_sets=0)
     arms = recipes(
+        ridge=Recipe(candidates=("ridge",), hidden_sets=0),
+        gate_alone=replace(resolve("paper"), candidates=("ridge", "trees", "knn", "mean")),
         no_gate=Recipe(candidates=("learner",), hidden_sets=0),
         chain=chain,
         chain_one_sweep=replace(chain, sweeps=1),
@@ -105,7 +97,8 @@ def ablation(boards: Boards) -> None:
     out = OURS / "ablation.csv"
     measure(recipes(cellfill="auto", no_network=Recipe(learner=NetworkLearner(network=False))), boards.first(), out)
     measure(arms | {"cellfill-valid": partial(with_cellfill, fill="valid")}, boards.tenth(), out)
-    measure("cellfill-mar cellfill-paper", boards.tenth(), out)
+    measure("cellfill-mar", boards.tenth(), out)
+    measure("cellfill-paper", boards.tenth(), OURS / "real.csv")
 
 
 def development(boards: Boards) -> None:
@@ -142,9 +135,7 @@ def by_name(*steps: Callable[[Boards], None]) -> dict[str, Callable[[Boards], No
 
 
 WITH_WEIGHTS = by_name(default, paper, ablation, development, downstream)
-STEPS = WITH_WEIGHTS | by_name(
-    rivals, development_rivals, hyperimpute, classical_ablation, downstream_rivals, pretraining, audit
-)
+STEPS = WITH_WEIGHTS | by_name(rivals, development_rivals, hyperimpute, downstream_rivals, pretraining, audit)
 
 
 def main() -> None:

@@ -24,14 +24,14 @@ ARMS = {
 CONTRASTS = {
     "Adding the network to the default": ("cellfill", "no-network"),
     "Adding the in-context learner to the paper's gate": ("cellfill-paper", "gate-alone"),
-    "The paper recipe for the ridge chain": ("cellfill-paper", "ridge"),
-    "The default for the paper recipe": ("cellfill", "cellfill-paper"),
+    "The paper recipe instead of the ridge chain": ("cellfill-paper", "ridge"),
+    "The default instead of the paper recipe": ("cellfill", "cellfill-paper"),
     "Adding the gate to the paper's chain": ("cellfill-paper", "chain"),
     "Adding the gate to the default": ("cellfill", "no-gate"),
-    'Reading the holes, for `mechanism="mar"`': ("cellfill", "cellfill-mar"),
-    "Three sweeps for one": ("chain", "chain-one-sweep"),
-    "The mode for the expected value": ("chain-mode", "chain"),
-    '`fill="valid"` for `fill="mean"`': ("cellfill-valid", "cellfill"),
+    'Reading the holes, instead of `mechanism="mar"`': ("cellfill", "cellfill-mar"),
+    "Three sweeps instead of one": ("chain", "chain-one-sweep"),
+    "The mode instead of the expected value": ("chain-mode", "chain"),
+    '`fill="valid"` instead of `fill="mean"`': ("cellfill-valid", "cellfill"),
 }
 
 

@@ -32,7 +32,7 @@ def section() -> str:
             the names and the order of rows and columns. A row is shared if a row of the other table has at least four
             of its values and three quarters of them, not counting the codes 0 to 10. A column is shared if its sorted
             values match in any units. A table is flagged at a quarter of the rows or two columns. The controls are
-            known copies of board tables, whole or in part. A subset that was also rescaled would pass both tests."""),
+            known copies of board tables, whole or in part. A subset that was also rescaled escapes both tests."""),
         table(grid),
         prose(f"Flagged, other than controls: {'; '.join(map(' near '.join, flagged)) or 'none'}."),
     )

@@ -27,9 +27,9 @@ def rivals_in(rows: pl.DataFrame) -> list[str]:
 def section(board: str) -> str:
     rows = rows_of(board)
     parts = []
-    for part in slices(rows, "cellfill", "miceforest", "hyperimpute"):
+    for part in slices(rows, "cellfill", "cellfill-paper", "miceforest", "hyperimpute"):
         parts += [f"**{extent(part)}**", table(scores(part))]
-        if part["rate"].n_unique() > 1:
+        if len(parts) == 2:
             parts.append(table(by_rate(part)))
     ours = dict(rows.filter(method="cellfill").group_by("mechanism").agg(pl.mean("nrmse")).iter_rows())
     targets = zip(BOARD_MECHANISMS, GOALS[board], strict=True)

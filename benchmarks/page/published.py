@@ -4,8 +4,9 @@ from benchmarks.page.text import extent, join, load, prose, shared, table
 from cellfill.boards.runs import BOARD_MECHANISMS
 from cellfill.boards.summary import number
 
-GEMINI = (0.150, 0.216, 0.308)
-PAPER_MAE = (0.1967, 0.2175, 0.2033)
+# Under MCAR, MAR and MNAR, then the mean as published.
+GEMINI = (0.150, 0.216, 0.308, 0.228)
+PAPER_MAE = (0.1967, 0.2175, 0.2033, 0.2058)
 # The method, its NRMSE, MICE's NRMSE on the same board, and the board.
 QUOTED = [
     ("The paper's chain", 0.3097, 0.3363, "real, all mechanisms"),
@@ -23,6 +24,7 @@ def section() -> str:
     real, synthetic = (shared(load(board), ["cellfill", "mice"]) for board in ("real", "synthetic"))
     ours = {
         metric: [real.filter(method="cellfill", mechanism=name)[metric].mean() for name in BOARD_MECHANISMS]
+        + [real.filter(method="cellfill")[metric].mean()]
         for metric in ("nrmse", "mae")
     }
     lines = {
@@ -32,7 +34,7 @@ def section() -> str:
         "cellfill, measured MAE": ours["mae"],
     }
     behind = {
-        metric: [name for name, a, b in zip(BOARD_MECHANISMS, errors, GEMINI, strict=True) if a >= b] or ["none"]
+        metric: [name for name, a, b in zip(BOARD_MECHANISMS, errors, GEMINI, strict=False) if a >= b] or ["none"]
         for metric, errors in ours.items()
     }
     ratios = [
@@ -45,7 +47,7 @@ def section() -> str:
             scripts compute NRMSE and file it under MAE. Both of our metrics stand beside them."""),
         table(
             [["Real board", *BOARD_MECHANISMS, "Mean"]]
-            + [[name, *map(number, errors), number(sum(errors) / len(errors))] for name, errors in lines.items()]
+            + [[name, *map(number, errors)] for name, errors in lines.items()]
         ),
         prose(f"""Mechanisms where cellfill ({extent(real)}) is behind Gemini: {", ".join(behind["nrmse"])} if those
             figures are NRMSE; {", ".join(behind["mae"])} if they are MAE."""),

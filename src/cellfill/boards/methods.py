@@ -15,7 +15,7 @@ from cellfill.boards.rivals import RIVALS, Fill
 
 def with_cellfill(train: np.ndarray, test: np.ndarray, categorical: np.ndarray, **settings: Any) -> np.ndarray:
     """Fill through the public `Imputer`, exactly as a user would."""
-    imputer = cellfill.Imputer(**{"fill": "mean", "random_state": 0} | settings)
+    imputer = cellfill.Imputer(fill="mean", random_state=0).set_params(**settings)
     if not categorical.any():
         return imputer.fit(train).transform(test)
     labels = pl.nth(np.flatnonzero(categorical).tolist())

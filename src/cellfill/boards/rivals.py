@@ -145,7 +145,8 @@ def _stacked(train: np.ndarray, test: np.ndarray, categorical: np.ndarray) -> An
     import pandas as pd
 
     frame = pd.DataFrame(np.vstack([train, test])).add_prefix("x")
-    return frame.astype(dict.fromkeys(frame.columns[categorical], "category"))
+    # LightGBM refuses a target with a single label; as a constant number it is filled rightly.
+    return frame.astype(dict.fromkeys(frame.columns[categorical & (frame.nunique() > 1)], "category"))
 
 
 def _call_r(function: str, *arrays: np.ndarray) -> np.ndarray:

@@ -75,8 +75,9 @@ def _understand(given: Input) -> tuple["Table", list[str]]:
         raise ValueError("A comparison needs two columns or more that can be filled. `cellfill inspect` shows why not.")
     values = np.where(np.isfinite(batch.values), batch.values, np.nan)[:, used]
     categorical = np.array([field.levels > 0 for field in schema.fields])[used]
-    unused = [f"{name!r}" for name, kept in zip(schema.names, used, strict=True) if not kept]
-    return Table(given.file.stem, values, categorical), [f"Columns left out: {', '.join(unused)}."] * bool(unused)
+    unused = [repr(name) for name, kept in zip(schema.names, used, strict=True) if not kept]
+    notes = [*file.notes, *[f"Columns left out: {', '.join(unused)}."] * bool(unused)]
+    return Table(given.file.stem, values, categorical), notes
 
 
 def _coded_width(table: "Table") -> float:
