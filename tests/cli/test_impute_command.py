@@ -98,7 +98,7 @@ def test_holes_that_do_not_apply_stay_and_the_summary_says_how_to_fill_them(data
 
 def test_an_empty_column_stays_and_is_named(data):
     data.with_columns(blank=None).write_csv("data.csv")
-    assert "'blank'" in run("impute data.csv")
+    assert "blank: Left as it is" in run("impute data.csv")
     assert Path("data.filled.csv").read_bytes() == Path("data.csv").read_bytes()
 
 
@@ -110,6 +110,7 @@ def test_an_empty_column_stays_and_is_named(data):
         ("--overwrite --report data.csv", "is an input"),
         ("-o out.csv --record out.csv", "Two outputs"),
         ("-o nowhere/out.csv", "no such folder"),
+        ("-o out.json", "Cannot write"),
         ("--draws 2 -o -", "one file each"),
         ("-c y=3", "NAME.KEY=VALUE"),
         ("-c z.min=3", "no column 'z'"),

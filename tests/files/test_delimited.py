@@ -65,6 +65,7 @@ def test_every_way_reads_the_same_and_comes_back_as_typed(opened, refill, text):
         ("a,a,\n1,2,3\n4,,\n", {"a (2)": 5, "column 3": 6}, "a,a,\n1,2,3\n4,5,6\n"),
         (",2019,2020\nx,1,2\ny,,3\n", {"2019": 4}, ",2019,2020\nx,1,2\ny,4,3\n"),
         ("sex,n\nTotal,1\nMale,2\nTotal,\n", {"n": 3}, "sex,n\nTotal,1\nMale,2\nTotal,3\n"),
+        ("*,^a$\n1,2\n3,\n", {"[^a$]": 4}, "*,^a$\n1,2\n3,4\n"),
         ("a\n1\nNA\n", {"a": 2}, "a\n1\n2\n"),
     ],
 )

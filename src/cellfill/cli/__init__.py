@@ -1,5 +1,6 @@
 """The `cellfill` command. Each command imports what it needs when it runs, so that `--help` is quick."""
 
+import gc
 import signal
 import sys
 
@@ -27,8 +28,11 @@ app.command()(compare)
 def main() -> None:
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # unwind, so that drafts are removed
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    gc.set_threshold(100_000)  # collecting while libraries load, and again at exit, is a fifth of a small run
     try:
         app()
     except (ValueError, OSError) as error:
         named = isinstance(error, OSError) and error.filename
         sys.exit(f"Error: {error.filename}: {error.strerror}." if named else f"Error: {error}")  # type: ignore[union-attr]
+    finally:
+        gc.freeze()

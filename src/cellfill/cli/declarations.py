@@ -5,7 +5,7 @@ import re
 from collections import defaultdict
 from contextlib import suppress
 from dataclasses import fields
-from datetime import datetime
+from datetime import datetime, time
 from typing import Any
 
 from cellfill.files import FileTable
@@ -78,7 +78,7 @@ def _value(table: FileTable, name: str, key: str, text: str) -> Any:
                 raise ValueError(f"not_applicable is another column and its answers, such as moved=no, not {text!r}.")
             return {other: _labels(table, other, answers)}
         case "min" | "max" | "below" | "above" if text not in table.sample.columns:
-            for parse in (float, datetime.fromisoformat):
+            for parse in (float, datetime.fromisoformat, time.fromisoformat):
                 with suppress(ValueError):
                     return parse(text)
             return text if (value := table.value(name, text)) is None else value

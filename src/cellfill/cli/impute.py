@@ -78,6 +78,7 @@ def impute(
             filler = saving.read(model, mapper) if model else None
             table, columns = stack.enter_context(source.open(*_expected(filler)) if filler else source.open())
             filler = filler or Filler.fit(table.sample, Settings(**chosen, columns=columns), table.first.limits, mapper)
+            warned.clear()  # the report says the same
             filled = _stream(table, filler, drafts, record and extras[record], bool(draws), mapper, quiet)
         notes = [*table.notes, *dict.fromkeys(str(warning.message) for warning in warned)]
         if model:

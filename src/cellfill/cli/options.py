@@ -1,6 +1,5 @@
 """The argument and options of every command that reads a user's table."""
 
-import codecs
 import inspect
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -21,9 +20,10 @@ Seed = Annotated[int, Option(min=0, metavar="N", help="The same seed gives the s
 
 def _encoding(name: str) -> str:
     try:
-        return codecs.lookup(name).name
+        "".encode(name)
     except LookupError:
         raise BadParameter(f"{name!r} is not an encoding. Try cp1252, latin-1 or utf-16.") from None
+    return name
 
 
 def _delimiter(text: str | None) -> str | None:

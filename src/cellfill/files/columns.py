@@ -1,14 +1,15 @@
 """How each column of a file is written: what its cells mean, and which of them are holes."""
 
-from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence, Set
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
 
 from cellfill.files.dates import Dates, date_order
 from cellfill.files.labels import Labels, clean
-from cellfill.files.numbers import Numbers, decimal_mark
+from cellfill.files.numbers import Numbers, decimal_mark, take_census
 from cellfill.files.reading import FileError, Reading
 
 _ERRORS = ["#N/A", "#DIV/0!", "#VALUE!", "#NUM!", "#REF!", "#NAME?", "#NULL!"]
@@ -16,6 +17,7 @@ _NEVER_LABELS = ["", "?", ".", "N/A", "n/a", "N.A.", "n.a.", "NaN", "nan", "NULL
 _SELDOM_LABELS = ["missing", "Missing", "MISSING", "--", "\N{EN DASH}", "\N{EM DASH}"]
 _NEVER_NUMBERS = ["na", "-", "..", "...", "??", "none", "nil", "nat", "unknown", "not available", "no data"]
 USUAL_HOLES = [spelling.lower() for spelling in _NEVER_LABELS + _SELDOM_LABELS + _NEVER_NUMBERS]
+_STACKED_CELLS = 100_000
 _ABOVE, _BELOW = "^[>≥]", "^[<≤]"
 
 
@@ -32,6 +34,11 @@ class Cells:
     def exact(self) -> bool:
         """Whether `values` says all that the cells do."""
         return not self.limits and not self.unreadable.any()
+
+    def slice(self, start: int, length: int) -> "Cells":
+        limits = self.limits and (self.limits[0][start : start + length], self.limits[1][start : start + length])
+        values, holes, unreadable = (part.slice(start, length) for part in (self.values, self.holes, self.unreadable))
+        return Cells(values, holes, unreadable, None if not limits or np.isnan(limits).all() else limits)
 
     def filter(self, rows: pl.Series) -> "Cells":
         limits = self.limits and (self.limits[0][rows.to_numpy()], self.limits[1][rows.to_numpy()])
@@ -53,7 +60,7 @@ class FileColumn:
                 holes |= (cells.cast(pl.Float64).is_nan() | cells.cast(pl.Float64).is_in(codes)).fill_null(False)
             return Cells(_without(cells, holes), holes, pl.repeat(False, len(cells), eager=True))
         text = clean(cells)
-        holes = _among(text, self.missing, self.any_case)
+        holes = _among(text, self.missing, self.any_case).fill_null(False)
         values = self.notation.read(_without(cells if isinstance(self.notation, Labels) else text, holes))
         limits = None
         if isinstance(self.notation, Numbers):
@@ -64,10 +71,26 @@ class FileColumn:
                 limits = _without(values, ~above).to_numpy(), _without(values, ~below).to_numpy()
             holes |= above | below | values.is_in(codes).fill_null(False)  # -99.0 is the code -99
             values = _without(values, holes)
-        return Cells(values.alias(self.name), holes, values.is_null() & ~holes & cells.is_not_null(), limits)
+        return Cells(values, holes, values.is_null() & ~holes & cells.is_not_null(), limits)
 
     def spell(self, values: pl.Series) -> pl.Series:
         return values if self.notation is None else self.notation.spell(values)
+
+
+def read_columns(columns: Sequence[FileColumn], block: pl.DataFrame) -> dict[str, Cells]:
+    """Columns of numbers written alike are read end to end, since a call to Polars costs as much as 1,000 cells."""
+    alike: dict[object, list[FileColumn]] = defaultdict(list)
+    for place, column in enumerate(columns):
+        if isinstance(column.notation, Numbers):
+            batch = place * len(block) // _STACKED_CELLS
+            alike[batch, replace(column.notation, least=0, most=0), column.any_case, *column.missing].append(column)
+        else:
+            alike[place].append(column)
+    cells: dict[str, Cells] = {}
+    for group in alike.values():
+        stacked = group[0].read(pl.concat([block[column.name] for column in group], rechunk=True))
+        cells |= {column.name: stacked.slice(at * len(block), len(block)) for at, column in enumerate(group)}
+    return {column.name: cells[column.name] for column in columns}
 
 
 def _without(cells: pl.Series, mask: pl.Series) -> pl.Series:
@@ -75,7 +98,8 @@ def _without(cells: pl.Series, mask: pl.Series) -> pl.Series:
 
 
 def _among(text: pl.Series, spellings: Sequence[str], any_case: bool) -> pl.Series:
-    return (text.str.to_lowercase() if any_case else text).is_in(spellings).fill_null(False)
+    """Null where the text is."""
+    return (text.str.to_lowercase() if any_case else text).is_in(spellings)
 
 
 def _missing_labels(text: pl.Series) -> list[str]:
@@ -116,31 +140,32 @@ def _only(proofs: Collection[str | None]) -> str | None:
     return found.pop() if len(found) == 1 else None
 
 
-def infer_columns(
-    sample: pl.DataFrame, reading: Reading, mark: str | None, stored: Collection[str]
-) -> Iterator[FileColumn]:
+def infer_columns(sample: pl.DataFrame, reading: Reading, mark: str | None, stored: Set[str]) -> Iterator[FileColumn]:
     """`mark` is the decimal mark usual in this kind of file; the `stored` columns' numbers were never typed as text."""
     missing = {name: _declared_missing(reading, name, sample.columns) for name in sample.columns}
     texts = {cells.name: clean(cells) for cells in sample if cells.dtype == pl.String}
     present = {
-        name: text.filter(~_among(text, missing[name] or USUAL_HOLES, not missing[name])).drop_nulls()
+        name: text.filter(~_among(text, missing[name] or USUAL_HOLES, not missing[name]))
         for name, text in texts.items()
         if reading.kinds.get(name) != "text"
     }
-    marks = {name: reading.decimal or decimal_mark(text) for name, text in present.items() if name not in stored}
-    orders = {name: reading.dates or date_order(text) for name, text in present.items()}
+    censuses = {name: take_census(text) for name, text in present.items()}
+    wordy = [name for name, text in present.items() if sum(count for _, count in censuses[name]) < len(text)]
+    marks = {name: reading.decimal or decimal_mark(present[name], censuses[name]) for name in present.keys() - stored}
+    orders = {name: reading.dates or date_order(present[name]) for name in wordy}
     mark, order = _only(marks.values()) or mark, _only(orders.values())
 
     def notation_of(name: str) -> Numbers | Dates | None:
         text, kind = present[name], reading.kinds.get(name)
-        own_mark, own_order = "." if name in stored else marks[name] or mark, orders[name] or order
-        for what, style, proof, default in (("number", Numbers, own_mark, "."), ("date", Dates, own_order, "dmy")):
-            notation = style.infer(text, proof or default) if kind in (None, what) else None
+        own_mark, own_order = "." if name in stored else marks[name] or mark, orders.get(name) or order
+        numbers = Numbers.infer(censuses[name], own_mark or ".") if kind != "date" else None
+        dates = Dates.infer(text, own_order or "dmy") if kind != "number" and name in orders else None
+        for notation, proof in ((numbers, own_mark), (dates, own_order)):
             if notation and (kind or _mostly(notation, text)):
                 if not proof:
                     notation.check_unambiguous(text)
                 return notation
-        return {"number": Numbers(own_mark or "."), "date": Dates()}.get(kind or "")
+        return Numbers(own_mark or ".") if kind == "number" else Dates() if kind else None
 
     for name in sample.columns:
         if name not in texts:

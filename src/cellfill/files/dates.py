@@ -73,7 +73,7 @@ def date_order(cells: pl.Series) -> str | None:
 @dataclass(frozen=True)
 class Dates:
     patterns: tuple[tuple[str, str], ...] = (("%Y-%m-%d", ""),)
-    spelling: str = "%Y-%m-%d"
+    spelling: str = "iso"
 
     @classmethod
     def infer(cls, cells: pl.Series, order: str) -> "Dates | None":
@@ -82,7 +82,8 @@ class Dates:
         some = cells.drop_nulls().head(1000)
         values, spelling = _parse(some, *patterns[0]), "".join(patterns[0])
         paddings = [re.sub(f"%(?=[{bare}])", "%-", spelling) for bare in ("_", "d", "dm", "HI", "dHI", "dmHI")]
-        return cls(tuple(patterns), max(paddings, key=lambda way: (cls(spelling=way).spell(values) == some).sum()))
+        ways = dict.fromkeys(way.replace("%.f", f"%.{digits}f") for way in paddings for digits in ("", 3, 6, 9))
+        return cls(tuple(patterns), max(ways, key=lambda way: (cls(spelling=way).spell(values) == some).sum()))
 
     def check_unambiguous(self, cells: pl.Series) -> None:
         """For a file that proves no order of day and month."""

@@ -6,11 +6,12 @@ import re
 import zipfile
 import zlib
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator, Set
 from contextlib import closing, contextmanager
 from itertools import islice
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 
 from cellfill.files.compression import open_text
@@ -34,7 +35,7 @@ def _sniff(lines: list[str]) -> str:
 
 
 class Delimited:
-    stored = ()
+    stored: Set[str] = frozenset()
 
     def __init__(self, path: Path, reading: Reading) -> None:
         self._path, self._encoding = path, reading.encoding
@@ -51,9 +52,12 @@ class Delimited:
         self.names = column_names(
             [cell for cell in head[header - 1] if cell is not None] if header else [""] * fields.width
         )
+        self.row_bytes = sum(map(len, top)) // len(top)
         self.notes = title_note(head, header)
+        if len(self.names) == 1:
+            self.notes.append("Only one column was found. If there are more, pass --delimiter.")
 
-    def _lines(self) -> Iterator[str]:
+    def _lines(self) -> Generator[str, None, None]:
         try:
             with open_text(self._path, "rb", self._encoding) as text:
                 yield from text
@@ -65,7 +69,7 @@ class Delimited:
         except (EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
             raise FileError(f"The compressed file is damaged: {error}") from None
 
-    def _records(self) -> Iterator[str]:
+    def _records(self) -> Generator[str, None, None]:
         """Lines, joined where a quoted cell holds a line break."""
         lines = self._lines()
 
@@ -138,25 +142,27 @@ class Delimited:
         records, fields = block.raw
         if not fills:
             return records
-        places = {name: str(place) for place, name in enumerate(self.names)}
-        typed = {places[name]: self._typed(fill.spelled, fields[places[name]]) for name, fill in fills.items()}
-        fields = fields.with_columns(new.fill_null(fields[place]).alias(place) for place, new in typed.items())
-        cells = [pl.col(place).fill_null("") if int(place) < len(places) else pl.col(place) for place in fields.columns]
-        joined = pl.concat_str(cells, separator=self._delimiter, ignore_nulls=True)
-        changed = pl.any_horizontal(new.is_not_null() for new in typed.values())
-        ends = records.str.extract(r"([\r\n]*)$")
-        return fields.select(
-            pl.when(changed).then(records.str.extract(f"^({_BOM}?)") + joined + ends).otherwise(records)
-        ).to_series()
+        columns, changed = fields.get_columns(), np.zeros(len(records), bool)
+        styled = records.str.contains_any(['"', " "]).any()
+        for place, name in enumerate(self.names):
+            if fill := fills.get(name):
+                columns[place] = columns[place].clone().scatter(fill.places, self._typed(fill, columns[place], styled))
+                changed[fill.places] = True
+        cells = pl.col(fields.columns[: len(self.names)]).fill_null("")  # a short row grows to hold its fills
+        joined = pl.concat_str(cells, *fields.columns[len(self.names) :], separator=self._delimiter, ignore_nulls=True)
+        rebuilt = records.str.extract(f"^({_BOM}?)") + joined + records.str.extract(r"([\r\n]*)$")
+        return pl.DataFrame(columns).select(pl.when(pl.Series(changed)).then(rebuilt).otherwise(records)).to_series()
 
-    def _typed(self, fills: pl.Series, fields: pl.Series) -> pl.Series:
+    def _typed(self, fill: Fill, fields: pl.Series, styled: bool) -> pl.Series:
         """Fills with the quotes and the leading space that most of the column's other fields have."""
-        others = fields.filter(fills.is_null() & (fields != "")).head(1000)
-        quoted, spaced = (2 * others.str.contains(start).sum() > len(others) for start in ('^ *"', "^ "))
-        needs_quotes = fills.str.contains_any([self._delimiter, '"', "\r", "\n"]) | quoted
-        typed = ('"' + fills.str.replace_all('"', '""', literal=True) + '"').zip_with(
-            needs_quotes.fill_null(False), fills
-        )
+        typed, quoted, spaced = fill.spelled, False, False
+        if styled:
+            others = fields.clone().scatter(fill.places, "")
+            others = others.filter(others != "").head(1000)
+            quoted, spaced = (2 * others.str.contains(start).sum() > len(others) for start in ('^ *"', "^ "))
+        needs_quotes = typed.str.contains_any([self._delimiter, '"', "\r", "\n"]) | quoted
+        if needs_quotes.any():
+            typed = ('"' + typed.str.replace_all('"', '""', literal=True) + '"').zip_with(needs_quotes, typed)
         return " " + typed if spaced else typed
 
 

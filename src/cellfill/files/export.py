@@ -13,6 +13,7 @@ from cellfill.files.reading import FileError
 
 Append = Callable[[pl.DataFrame], None]
 _FORMATS = {".csv": "csv", ".tsv": "tsv", ".tab": "tsv", ".parquet": "parquet", ".pq": "parquet", ".xlsx": "xlsx"}
+_OTHERS = (".json", ".jsonl", ".xls", ".ods", ".feather", ".arrow", ".dta", ".sav", ".rds", ".zst", ".html")
 _SHEET_ROWS, _SHEET_COLUMNS = 1_048_576, 16_384
 
 
@@ -24,6 +25,14 @@ def split_name(path: Path) -> tuple[str, str]:
 
 def format_of(path: Path) -> str | None:
     return _FORMATS.get(Path(path.stem if path.suffix.lower() in CODECS else path.name).suffix.lower())
+
+
+def check_writable(path: Path) -> None:
+    """A name must not promise a format that its file will not have."""
+    if path.suffix.lower() in _OTHERS or (path.suffix.lower() in CODECS and format_of(path) in ("parquet", "xlsx")):
+        raise FileError(
+            f"Cannot write {path.name}. Use .parquet, .xlsx, or .csv or .tsv with any of {', '.join(CODECS)}."
+        )
 
 
 def export(path: Path, format: str) -> AbstractContextManager[Append]:

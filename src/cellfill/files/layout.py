@@ -54,7 +54,7 @@ def unnamed(place: int) -> str:
 def column_names(header: Row) -> list[str]:
     names: dict[str, None] = {}
     for place, cell in enumerate(header):
-        name = stem = (cell or "").strip() or unnamed(place)
+        name = stem = re.sub(r"^(\*|\^.*\$)$", r"[\1]", (cell or "").strip()) or unnamed(place)  # patterns to Polars
         copy = 1
         while name in names:
             copy += 1

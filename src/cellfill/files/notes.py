@@ -1,5 +1,6 @@
 """What the user should hear about how a file was read."""
 
+import re
 from collections.abc import Collection, Iterable, Iterator
 
 import polars as pl
@@ -51,13 +52,14 @@ class Notes:
     def about_cells(self, columns: dict[str, Cells], text: pl.DataFrame, rows: pl.Series) -> None:
         for name, cells in columns.items():
             if cells.holes.any():
-                spellings = text[name].filter(cells.holes).unique().drop_nulls().cast(pl.String).str.strip_chars()
+                spellings = {str(cell).strip() for cell in text[name].filter(cells.holes).unique() if cell is not None}
                 if cells.limits:
                     self.add(f"In {name!r}, cells with < or > were read as holes that lie beyond their limit.")
-                    spellings = spellings.filter(~spellings.str.contains(r"^[<>≤≥].*\d"))
-                self._spellings.update(spellings.filter(spellings != ""))
-            if name not in self._unreadable and len(places := cells.unreadable.arg_true()):
-                self._unreadable[name] = f"{text[name][places[0]]!r} in row {rows[places[0]]}"
+                    spellings = {spelling for spelling in spellings if not re.match(r"[<>≤≥].*\d", spelling)}
+                self._spellings |= spellings - {""}
+            if name not in self._unreadable and cells.unreadable.any():
+                place = cells.unreadable.arg_true()[0]
+                self._unreadable[name] = f"{text[name][place]!r} in row {rows[place]}"
 
     def __iter__(self) -> Iterator[str]:
         if self._spellings:

@@ -19,12 +19,12 @@ _SHAPE = re.compile(
 )
 
 
-def _tidy(cells: pl.Series) -> pl.Series:
-    return cells.str.replace_many(["\N{MINUS SIGN}", "\N{RIGHT SINGLE QUOTATION MARK}"], ["-", "'"])
+_SIGNS = {"\N{MINUS SIGN}": "-", "\N{RIGHT SINGLE QUOTATION MARK}": "'"}
+Census = list[tuple[re.Match[str], int]]  # the shapes that are numbers, and how many cells have each
 
 
 def _shapes(cells: pl.Series) -> pl.Series:
-    return _tidy(cells).str.replace_many(list("023456789"), ["1"] * 9)
+    return cells.str.replace_many(_SIGNS | dict.fromkeys("023456789", "1"))
 
 
 def _marks(parts: re.Match[str]) -> set[str]:
@@ -36,20 +36,21 @@ def _marks(parts: re.Match[str]) -> set[str]:
     return {".", ","}
 
 
-def _census(cells: pl.Series) -> list[tuple[re.Match[str], int]]:
-    counts = _shapes(cells).alias("shape").drop_nulls().value_counts().sort("shape")
-    return [(parts, count) for shape, count in counts.iter_rows() if (parts := _SHAPE.fullmatch(shape))]
+def take_census(cells: pl.Series) -> Census:
+    counts = sorted(_shapes(cells).alias("shape").value_counts().iter_rows())
+    return [(parts, count) for shape, count in counts if (parts := _SHAPE.fullmatch(shape))]
 
 
-def decimal_mark(cells: pl.Series) -> str | None:
+def decimal_mark(cells: pl.Series, census: Census) -> str | None:
     """The mark that the cells prove, if they prove one."""
     votes: Counter[str] = Counter()
-    for parts, count in _census(cells):
+    for parts, count in census:
         if len(marks := _marks(parts)) == 1:
             votes[marks.pop()] += count
     if votes:
         return votes.most_common(1)[0][0]
-    return next((mark for mark in ".," if cells.str.contains(rf"^-?0[{mark}]\d+$").any()), None)
+    doubtful = {parts["group"] for parts, _ in census} & {".", ","}
+    return next((mark for mark in sorted(doubtful) if cells.str.contains(rf"^-?0[{mark}]\d+$").any()), None)
 
 
 @dataclass(frozen=True)
@@ -64,8 +65,8 @@ class Numbers:
     brackets: bool = False  # accountants' negatives
 
     @classmethod
-    def infer(cls, cells: pl.Series, mark: str) -> "Numbers | None":
-        census = [(parts, count) for parts, count in _census(cells) if mark in _marks(parts)]
+    def infer(cls, census: Census, mark: str) -> "Numbers | None":
+        census = [(parts, count) for parts, count in census if mark in _marks(parts)]
         if not census:
             return None
 
@@ -77,7 +78,7 @@ class Numbers:
             return max(votes, key=votes.__getitem__, default="")
 
         decimals = [len(re.findall(rf"[{mark}](1*)|$", parts[0])[0]) for parts, _ in census if "1" in parts[0]] or [0]
-        scientific = 2 * sum(count for parts, count in census if parts["exponent"]) > cells.count()
+        scientific = sum(count if parts["exponent"] else -count for parts, count in census) > 0
         return cls(
             mark,
             commonest("group"),
@@ -111,11 +112,11 @@ class Numbers:
             return plain.fill_nan(None)
         shapes = _shapes(cells)
         fits = shapes.is_in([shape for shape in shapes.drop_nulls().unique() if self._fits(shape)])
-        bare = _tidy(cells).str.replace_all(rf"{_UNIT}|[<>=≤≥%)' {'.,'.replace(self.mark, '')}]", "")
-        return bare.str.replace_many(["(", ","], ["-", "."]).cast(pl.Float64, strict=False).set(~fits, None)
+        bare = cells.str.replace_all(rf"{_UNIT}|[<>=≤≥%)'\u2019 {'.,'.replace(self.mark, '')}]", "")
+        return bare.str.replace_many(_SIGNS | {"(": "-", ",": "."}).cast(pl.Float64, strict=False).set(~fits, None)
 
     def spell(self, values: pl.Series) -> pl.Series:
-        distinct = values.drop_nulls().unique()
+        distinct = values.unique().drop_nulls()
         spelled = pl.Series([self._spell(value) for value in distinct], dtype=pl.String)
         return values.replace_strict(distinct, spelled, default=None, return_dtype=pl.String)
 

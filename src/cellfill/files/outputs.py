@@ -7,7 +7,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from cellfill.files.export import split_name
+from cellfill.files.export import check_writable, split_name
 from cellfill.files.reading import FileError
 
 STANDARD = Path("-")  # standard input or output
@@ -21,6 +21,7 @@ def filled_names(source: Path, output: Path | None, draws: int | None) -> list[P
     """data.filled.csv unless `output` is given; with draws, that name with _1, _2, ... before its extension."""
     stem, extension = split_name(source)
     output = output or (STANDARD if is_stream(source) else source.parent / f"{stem}.filled{extension}")
+    check_writable(output)
     if not draws:
         return [output]
     if is_stream(output):

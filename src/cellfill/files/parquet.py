@@ -1,6 +1,6 @@
 """Parquet. A copy has the same schema and metadata."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -16,16 +16,18 @@ from cellfill.files.source import Block, Fill, Write
 
 class Parquet:
     format = "parquet"
-    mark = "."
-    stored = ()
+    mark: str | None = "."
+    stored: Set[str] = frozenset()
 
     def __init__(self, path: Path) -> None:
         self._path = path
         try:
-            self._schema = pq.read_schema(path)
+            self._schema, metadata = pq.read_schema(path), pq.read_metadata(path)
         except pa.ArrowInvalid as error:
             raise FileError(f"The Parquet file is damaged: {error}") from None
         self.names = column_names(self._schema.names)
+        sizes = (metadata.row_group(group).total_byte_size for group in range(metadata.num_row_groups))
+        self.row_bytes = sum(sizes) // max(metadata.num_rows, 1)
         self.notes: list[str] = []
 
     def blocks(self, rows: int) -> Iterator[Block]:
@@ -42,13 +44,14 @@ class Parquet:
 
             def write(block: Block, fills: dict[str, Fill]) -> None:
                 columns = zip(self.names, block.raw.columns, strict=True)
-                filled = [_filled(old, fills[name].spelled) if name in fills else old for name, old in columns]
+                filled = [_filled(old, fills[name]) if name in fills else old for name, old in columns]
                 writer.write_batch(pa.record_batch(filled, schema=self._schema))
 
             yield write
 
 
-def _filled(old: pa.Array, fills: pl.Series) -> pa.Array:
+def _filled(old: pa.Array, fill: Fill) -> pa.Array:
+    fills = fill.spread(fill.spelled, len(old))
     new = fills.to_arrow()
     if not pa.types.is_dictionary(old.type):
         return pc.coalesce(new.cast(old.type), old)

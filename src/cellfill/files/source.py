@@ -1,11 +1,12 @@
 """What every kind of file gives and takes: blocks of rows out, the same blocks with fills back in."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Iterator, Set
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol
 
+import numpy as np
 import polars as pl
 
 
@@ -18,10 +19,17 @@ class Block:
 
 @dataclass(frozen=True)
 class Fill:
-    """The fills of one column of a block; null on the rows that stay as they are."""
+    """The fills of one column of a block."""
 
+    places: pl.Series  # rows of the block
     values: pl.Series
     spelled: pl.Series  # as the column writes them
+
+    def spread(self, fills: pl.Series, rows: int) -> pl.Series:
+        """`values` or `spelled` on the block's rows, with nulls between."""
+        order = np.full(rows, np.nan)
+        order[self.places] = np.arange(len(fills))
+        return fills.gather(pl.Series(order, nan_to_null=True).cast(pl.UInt32))
 
 
 Write = Callable[[Block, dict[str, Fill]], None]
@@ -30,9 +38,10 @@ Write = Callable[[Block, dict[str, Fill]], None]
 class Source(Protocol):
     format: str  # "csv", "tsv", "parquet" or "xlsx"
     names: list[str]
+    row_bytes: int  # roughly
     notes: list[str]  # decisions that the user should hear of
     mark: str | None  # the decimal mark to assume when the cells prove none
-    stored: Collection[str]  # columns whose text stands for typed values
+    stored: Set[str]  # columns whose text stands for typed values
 
     def blocks(self, rows: int) -> Iterator[Block]: ...
 

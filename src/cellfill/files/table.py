@@ -9,15 +9,16 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from cellfill.files.columns import Cells, infer_columns
+from cellfill.files.columns import Cells, infer_columns, read_columns
+from cellfill.files.compression import CODECS
 from cellfill.files.export import export, format_of
 from cellfill.files.labels import Labels
-from cellfill.files.layout import find_footer, unnamed
+from cellfill.files.layout import Row, find_footer, unnamed
 from cellfill.files.notes import Notes
 from cellfill.files.reading import FileError, Reading
 from cellfill.files.source import Block, Fill, Source
 
-_CELLS = 3_000_000  # in the sample and in a block; this bounds memory
+_CELLS, _CELL_BYTES = 3_000_000, 20  # in the sample and in a block; longer cells count as several
 _LEAST_ROWS = 2_000
 _TAIL = 20  # rows searched for totals and footnotes
 
@@ -41,18 +42,15 @@ class Part:
 
     def record(self, filled: pl.DataFrame) -> pl.DataFrame:
         """Which cells a filled copy of `values` changes in the file."""
-        return pl.DataFrame({name: cells.holes & _present(filled[name]) for name, cells in self.cells.items()})
-
-
-def _present(values: pl.Series) -> pl.Series:
-    return (values.fill_nan(None) if values.dtype.is_float() else values).is_not_null()
+        present = filled.fill_nan(None).select(pl.all().is_not_null())
+        return pl.DataFrame({name: cells.holes & present[name] for name, cells in self.cells.items()})
 
 
 class FileTable:
     def __init__(self, source: Source, reading: Reading, named: str | None) -> None:
         self._source, self._named = source, named
         self._loose = source.format != "parquet"  # laid out by people, so not every row is data
-        self._block_rows = max(_CELLS // max(len(source.names), 1), _LEAST_ROWS)
+        self._block_rows = max(_CELLS // max(len(source.names), source.row_bytes // _CELL_BYTES, 1), _LEAST_ROWS)
         self.notes = Notes(source.notes)
         cells, numbers = self._survey(reading.sample_rows or self._block_rows)
         margins = [c.name for at, c in enumerate(cells) if c.name == unnamed(at) and _empty(c.to_frame()).all()]
@@ -68,7 +66,8 @@ class FileTable:
         """A uniform sample of the rows that are not empty, and their numbers: those that draw the smallest keys."""
         rng = np.random.default_rng(0)
         sample, numbers, keys = pl.DataFrame(), np.empty(0, int), np.empty(0)
-        self.rows, tail = 0, {}
+        tail: dict[int, Row] = {}
+        self.rows = 0
         for block in self._source.blocks(self._block_rows):
             places = (~_empty(block.cells)).arg_true().to_numpy() if self._loose else np.arange(len(block.cells))
             if self._loose:
@@ -89,7 +88,7 @@ class FileTable:
         return sample, pl.Series(numbers)
 
     def _understand(self, block: Block, numbers: pl.Series) -> Part:
-        cells = {column.name: column.read(block.cells[column.name]) for column in self.columns}
+        cells = read_columns(self.columns, block.cells)
         data = pl.repeat(True, len(numbers), eager=True)
         if self._loose:
             data = ~_empty(block.cells) & (numbers < (self._end or np.inf))
@@ -103,13 +102,13 @@ class FileTable:
 
     def _remarks(self, text: pl.DataFrame, cells: dict[str, Cells]) -> pl.Series:
         """Comments, rows of units and repeated headers: no value, but words or dashes, where values belong."""
-        typed = [cells[column.name] for column in self.columns if not isinstance(column.notation, Labels)]
-        comments = _count(column.is_null() for column in text) >= max(text.width - 1, 1)
-        valueless = _count(column.values.is_not_null() for column in typed) == 0
+        typed = {c.name: cells[c.name] for c in self.columns if not isinstance(c.notation, Labels)}
+        comments = _count(text.select(pl.all().is_null())) >= max(text.width - 1, 1)
+        valueless = _count(pl.DataFrame({n: c.values for n, c in typed.items()}).select(pl.all().is_not_null())) == 0
         if not np.any(valueless):
             return pl.Series(comments)
-        words = _count(column.unreadable for column in typed)
-        used = _count(column.str.strip_chars(" -").fill_null("") != "" for column in text)
+        words = _count(column.unreadable for column in typed.values())
+        used = _count(text.select(pl.all().str.strip_chars(" -").fill_null("") != ""))
         return pl.Series(comments | (valueless & ((words > 1) | (words == used))))
 
     def parts(self) -> Iterator[Part]:
@@ -128,7 +127,7 @@ class FileTable:
     def format_for(self, path: Path) -> str:
         """A file named like the input, or with no known extension, is a copy of it in the same dialect."""
         wanted, own = format_of(path), self._source.format
-        if path.name == "-" and own not in ("csv", "tsv"):
+        if wanted is None and path.suffix.lower() in ("", ".txt", *CODECS) and own not in ("csv", "tsv"):
             return "csv"
         return own if wanted in (None, self._named) else wanted
 
@@ -148,11 +147,8 @@ class FileTable:
         fills = {}
         for column, changed in zip(self.columns, part.record(filled), strict=True):
             if changed.any():
-                order = np.full(len(part.block.cells), np.nan)
-                order[part.places.filter(changed)] = np.arange(changed.sum())
                 values = filled[column.name].filter(changed)
-                places = pl.Series(order, nan_to_null=True).cast(pl.UInt32)
-                fills[column.name] = Fill(values.gather(places), column.spell(values).gather(places))
+                fills[column.name] = Fill(part.places.filter(changed), values, column.spell(values))
         return fills
 
     def _plain(self, part: Part, filled: pl.DataFrame, typed: bool) -> pl.DataFrame:
@@ -164,12 +160,15 @@ class FileTable:
             if typed and column.notation and not isinstance(column.notation, Labels) and first.exact:
                 if not cells.exact:
                     raise FileError(f"Column {name!r} has text among its values. Write it in the input's own format.")
-                old, new = cells.values, fill and fill.values.gather(part.places)
+                old, new = cells.values, fill.values if fill else None
             else:
-                old, new = old.gather(part.places), fill and fill.spelled.gather(part.places)
+                old, new = old.gather(part.places), fill.spelled if fill else None
                 if typed and isinstance(column.notation, Labels):
                     old = old.set(cells.holes, None)
-            plain[name] = old if new is None else pl.select(pl.coalesce(new.cast(old.dtype), old)).to_series()
+            if fill and new is not None:
+                new = fill.spread(new, len(part.block.cells)).gather(part.places).cast(old.dtype)
+                old = pl.select(pl.coalesce(new, old)).to_series()
+            plain[name] = old
         return pl.DataFrame(plain)
 
 

@@ -8,7 +8,7 @@ import posixpath
 import warnings
 import zipfile
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from contextlib import contextmanager
 from copy import deepcopy
 from datetime import datetime, time, timedelta
@@ -77,7 +77,8 @@ def _numbered(parent: Any, tag: str) -> dict[int, Any]:
 
 class Workbook:
     format = "xlsx"
-    mark = "."
+    mark: str | None = "."
+    row_bytes = 0  # the sheet is in memory anyway
 
     def __init__(self, path: Path, reading: Reading) -> None:
         self._path = path
@@ -99,12 +100,12 @@ class Workbook:
         self.notes += title_note(rows, self._header)
         self._lock(rows)
         self._cells = pl.DataFrame(rows[self._header :], dict.fromkeys(self.names, pl.String), orient="row")
-        self.stored = set()
+        self.stored: Set[str] = set()
         for place, name in enumerate(self.names):
             cells = [row[place] for row in values[self._header :] if place < len(row) and row[place] is not None]
             typed = [cell for cell in cells if not isinstance(cell, str) or any(map(str.isdigit, cell))]
             if 2 * sum(isinstance(cell, str) for cell in typed) < len(typed):
-                self.stored.add(name)
+                self.stored |= {name}
 
     def _lock(self, rows: list[list[Any]]) -> None:
         """Formulas with no result and the hidden parts of merged cells look like holes, but are not."""
@@ -132,13 +133,17 @@ class Workbook:
         def write(block: Block, fills: dict[str, Fill]) -> None:
             for name, fill in fills.items():
                 column = self.names.index(name) + 1
-                kept = (fill.values.is_null() & (block.cells[name] != "")).arg_true().tail(20)
+                kept = (block.cells[name] != "").scatter(fill.places, False).arg_true().tail(20)
                 styles = Counter(_numbered(rows[block.start + at], "c")[column].get("s", "0") for at in kept)
                 style = max(styles, key=styles.__getitem__, default="0")
                 values = fill.values if name in self.stored else fill.spelled
-                numbers = values.cast(pl.Float64, strict=False) if values.dtype == pl.String else values
-                for at in values.is_not_null().arg_true():
-                    value = numbers[at] if name in self.stored and numbers[at] is not None else values[at]
+                if (
+                    name in self.stored
+                    and values.dtype == pl.String
+                    and not (codes := values.cast(float, strict=False)).has_nulls()
+                ):
+                    values = codes  # numbers that were declared to be labels
+                for at, value in zip(fill.places, values, strict=True):
                     self._set(rows[block.start + at], block.start + at, column, value, style)
 
         yield write
