@@ -62,6 +62,8 @@ def test_a_column_hidden_whole_is_neither_shown_nor_scored(values):
 def test_a_board_resumes_and_refuses_to_mix_masks(folder, tmp_path):
     out = tmp_path / "runs.csv"
     run_board({"mean": rivals.mean}, runs_of(folder, folds=[0]), out)
+    with out.open("a") as file:
+        file.write("mean,mixed,MCAR,20,1,0.2")  # a row cut short
     rows = run_board({"mean": lambda *_: 1 / 0}, runs_of(folder, folds=[0, 1]), out)
     assert rows.drop_nulls("failure")["fold"].to_list() == [1, 1]
     assert read_rows(out).equals(rows)

@@ -122,3 +122,9 @@ def test_ampute_keeps_a_pandas_index_and_repeats_with_a_seed(values):
     assert result.index.equals(table.index)
     np.testing.assert_array_equal(result, cellfill.ampute(values, random_state=1))
     assert not result.equals(cellfill.ampute(table, random_state=2))
+
+
+def test_masked_cells_stay_holes_and_other_containers_are_refused():
+    assert np.isnan(cellfill.ampute(np.ma.masked_equal(np.eye(3), 1), rate=0)).sum() == 3
+    with pytest.raises(TypeError, match="not a LazyFrame"):
+        cellfill.ampute(mixed().lazy())

@@ -33,15 +33,18 @@ def ampute(table: Any, mechanism: str = "MCAR", rate: float = 0.2, random_state:
     if isinstance(table, np.ndarray):
         if table.ndim != 2 or table.dtype.kind not in "biuf":
             raise ValueError(f"Expected a 2-D array of numbers, not a {table.ndim}-D array of {table.dtype}.")
-        return np.where(make_mask(table.astype(float), mechanism, rate, rng), np.nan, table)
-    frame = nw.from_native(table, eager_only=True)
+        values = np.where(np.ma.getmaskarray(table), np.nan, table)
+        return np.where(make_mask(values.astype(float), mechanism, rate, rng), np.nan, values)
+    frame = nw.from_native(table, eager_only=True, pass_through=True)
+    if not isinstance(frame, nw.DataFrame):
+        raise TypeError(f"Expected a pandas, Polars, Arrow or NumPy table in memory, not a {type(table).__name__}.")
     mask = make_mask(as_matrix(frame)[0], mechanism, rate, rng)
     if is_pandas_dataframe(table):
         whole = [name for name, dtype in table.dtypes.items() if isinstance(dtype, np.dtype) and dtype.kind in "biu"]
         return table.astype(table[whole].convert_dtypes().dtypes.to_dict()).mask(mask)
     kept = [nw.new_series("kept", ~holes, backend=frame.implementation) for holes in mask.T]
-    columns = zip(frame.columns, kept, strict=True)
-    return frame.select(nw.when(keep).then(nw.col(name)).alias(name) for name, keep in columns).to_native()
+    columns = zip(frame.iter_columns(), kept, strict=True)
+    return frame.select(nw.when(keep).then(series).alias(series.name) for series, keep in columns).to_native()
 
 
 def as_matrix(frame: nw.DataFrame) -> tuple[np.ndarray, np.ndarray]:
@@ -52,7 +55,8 @@ def as_matrix(frame: nw.DataFrame) -> tuple[np.ndarray, np.ndarray]:
         if series.dtype.is_numeric():
             column[known] = cells.to_numpy()
             continue
-        items = [str(item) for item in cells.to_list()] if series.dtype == nw.Object else cells.to_list()
+        sortable = series.dtype != nw.Object and not series.dtype.is_nested()
+        items = cells.to_list() if sortable else list(map(str, cells.to_list()))
         order = series.to_arrow().dictionary.to_pylist() if nw.is_ordered_categorical(series) else sorted(set(items))
         codes = {label: code for code, label in enumerate(order)}
         column[known] = [codes[item] for item in items]

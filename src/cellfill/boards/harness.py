@@ -104,10 +104,18 @@ def run_board(
 
 
 def read_rows(path: Path) -> pl.DataFrame:
-    with path.open("rb") as file:
-        if file.readline().strip() != ",".join(SCHEMA).encode():
+    """The rows of a file of runs. A last line that was cut short, by a full disk say, is removed from the file."""
+    with path.open("r+b") as file:
+        header = file.readline()
+        if header.strip() != ",".join(SCHEMA).encode() or not header.endswith(b"\n"):
             raise ValueError(f"{path} is not a file of runs, so it is left alone. Use another file.")
-    return pl.read_csv(path, schema=SCHEMA, glob=False)
+        text = header + file.read()
+        text = text[: text.rfind(b"\n") + 1]
+        file.truncate(len(text))
+    try:
+        return pl.read_csv(text, schema=SCHEMA)
+    except pl.exceptions.PolarsError as error:
+        raise ValueError(f"{path} has a damaged row: {str(error).splitlines()[0]}") from error
 
 
 def _append(path: Path, rows: list[Row]) -> None:

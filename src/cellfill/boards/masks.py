@@ -12,12 +12,9 @@ Rng = np.random.Generator
 
 def make_mask(values: np.ndarray, mechanism: str, rate: float, rng: Rng) -> np.ndarray:
     """True for about `rate` of the cells of a float matrix. Cells that are already NaN are never chosen."""
-    by_name = {name.lower(): hide for name, hide in MECHANISMS.items()}
-    if mechanism.lower() not in by_name:
-        raise ValueError(f"Unknown mechanism {mechanism!r}. Choose from {', '.join(MECHANISMS)}.")
     if not 0 <= rate < 1:
         raise ValueError(f"rate is the share of cells to hide, from 0 up to 1, not {rate}. For 20%, pass 0.2.")
-    hide = by_name[mechanism.lower()]
+    hide = MECHANISMS[mechanism_named(mechanism)]
     if hide in (_paired, _logistic, _blocks, _dropout):
         if values.shape[1] < 2:
             raise ValueError(f"{mechanism} needs at least two columns.")
@@ -26,6 +23,14 @@ def make_mask(values: np.ndarray, mechanism: str, rate: float, rng: Rng) -> np.n
     if rate == 0 or values.size == 0:
         return np.zeros(values.shape, bool)
     return hide(values, rate, rng) & ~np.isnan(values)
+
+
+def mechanism_named(text: str) -> str:
+    """The key of `MECHANISMS`, whatever the case of `text`."""
+    for name in MECHANISMS:
+        if name.lower() == text.lower():
+            return name
+    raise ValueError(f"Unknown mechanism {text!r}. Choose from {', '.join(MECHANISMS)}.")
 
 
 def _random(values: np.ndarray, rate: float, rng: Rng) -> np.ndarray:

@@ -1,6 +1,7 @@
 """Cut complete tables into runs: one fold of one table under one mask."""
 
 import itertools
+import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -11,7 +12,7 @@ import numpy as np
 import polars as pl
 
 from cellfill.boards.ampute import as_matrix
-from cellfill.boards.masks import make_mask
+from cellfill.boards.masks import make_mask, mechanism_named
 
 FOLDS = (0, 1, 2, 3, 4)
 RATES = (5, 10, 20)
@@ -101,7 +102,7 @@ def make_runs(
         raise ValueError("Rates are percentages from 1 to 99.")
     frozen = _read_masks(masks / f"{table.name}.npz", table) if masks else {}
     fold_of_row = frozen["fold"] if masks else _deal(table)
-    for mechanism, rate, fold in dict.fromkeys(itertools.product(mechanisms, rates, folds)):
+    for mechanism, rate, fold in dict.fromkeys(itertools.product(map(mechanism_named, mechanisms), rates, folds)):
         if not masks:
             rng = np.random.default_rng([seed, zlib.crc32(f"{table.name} {mechanism}".encode()), rate, fold])
             hidden = make_mask(table.values, mechanism, rate / 100, rng)
@@ -115,6 +116,8 @@ def make_runs(
 
 
 def _read_masks(path: Path, table: Table) -> dict[str, np.ndarray]:
+    if not zipfile.is_zipfile(path):
+        raise ValueError(f"The masks of {table.name} should be in {path}, which is absent or not a NumPy archive.")
     with np.load(path) as file:
         frozen = dict(file)
     shape = (len(FOLDS), *table.values.shape)

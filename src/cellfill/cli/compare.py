@@ -36,14 +36,15 @@ def compare(
     down to 3,000 rows.
     """
     from cellfill.boards.harness import run_board
-    from cellfill.boards.masks import IGNORABLE
+    from cellfill.boards.masks import IGNORABLE, mechanism_named
     from cellfill.boards.runs import make_runs
     from cellfill.boards.summary import scores
 
+    mechanism = mechanism_named(mechanism)
     table, notes = _understand(replace(given, sample_rows=given.sample_rows or MOST_ROWS))
     if methods is None:
         # The table's own holes may be informative; a shift learned from them would be wrong for cells hidden at random.
-        ignorable = mechanism.lower() in (name.lower() for name in IGNORABLE)
+        ignorable = mechanism in IGNORABLE
         methods = f"{'cellfill-mar' if ignorable else 'cellfill'},mean,knn"
         notes += ['cellfill-mar is cellfill with mechanism="mar", as suits cells hidden in this way.'] * ignorable
         if _coded_width(table) <= WIDEST_FOR_MICE:
