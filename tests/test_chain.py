@@ -105,7 +105,7 @@ def test_tabicl_is_a_learner(tmp_path):
     torch, tabicl = pytest.importorskip("torch"), pytest.importorskip("tabicl")
     from tabicl._model.tabicl import TabICL
 
-    config = dict(embed_dim=8, col_num_inds=4, row_num_cls=1, zero_init=False)
+    config = {"embed_dim": 8, "col_num_inds": 4, "row_num_cls": 1, "zero_init": False}
     config |= {f"{part}_{size}": 1 for part in ("col", "row", "icl") for size in ("num_blocks", "nhead")}
     values, results = punch(low_rank(40, 2), 0.2), []
     for seed in 0, 1:
@@ -162,10 +162,10 @@ def test_a_column_that_is_no_predictor_informs_nothing():
 @pytest.mark.parametrize(
     ("settings", "cause"),
     [
-        (dict(candidates=("forest",)), "candidates"),
-        (dict(learner=DummyRegressor), "learner"),
-        (dict(sweeps=0), "sweeps"),
-        (dict(hidden_share=1), "hidden_share"),
+        ({"candidates": ("forest",)}, "candidates"),
+        ({"learner": DummyRegressor}, "learner"),
+        ({"sweeps": 0}, "sweeps"),
+        ({"hidden_share": 1}, "hidden_share"),
     ],
 )
 def test_a_bad_recipe_names_the_setting(settings, cause):

@@ -55,9 +55,10 @@ def sample(
         delta=deltas,
         support=None if own else np.arange(len(rows.values)) < tail.start,
     )
-    rng = np.random.default_rng([filler.settings.seed, first_row])
+    seed = filler.settings.seed
+    rng = np.random.default_rng([seed, first_row])
     gate = filler.gate if filler.settings.mechanism == "informative" else None
-    matrices, traces = draw_tables(whole.known, layout, knowledge, m, int(rng.integers(2**31)), sweeps, gate, mapper)
+    matrices, traces = draw_tables(whole.known, layout, knowledge, m, seed, sweeps, gate, mapper, stream=first_row)
     filling = whole if own else Filling(schema, filler.relations, batch, True, drawn)
     tables = []
     while matrices:

@@ -21,6 +21,7 @@ from cellfill.recipes import Recipe
 from cellfill.table.cells import plain
 from cellfill.table.column import Column
 from cellfill.table.fields import Field
+from cellfill.table.frames import spell
 from cellfill.table.schema import Batch, Schema
 from cellfill.table.skips import Skip
 
@@ -36,8 +37,8 @@ def save(filler: Filler, path: str | PathLike[str], add_indicator: bool = False)
         "version": VERSION,
         "settings": vars(settings)
         | {
-            "columns": settings.columns and [(plain(name), column) for name, column in settings.columns.items()],
-            "target": None if settings.target is None else plain(settings.target),
+            "columns": settings.columns and [(_key(name), column) for name, column in settings.columns.items()],
+            "target": None if settings.target is None else _key(settings.target),
         },
         "add_indicator": bool(add_indicator),
         "schema": {f.name: getattr(schema, f.name) for f in fields(schema)},
@@ -120,6 +121,10 @@ def _check(schema: Schema, support: Batch) -> None:
     for column, field in zip(values.T, schema.fields, strict=True):
         if field.labels and not (np.isnan(column) | np.isin(column, range(len(field.labels)))).all():
             raise ValueError(f"column {field.name!r} holds unknown labels")
+
+
+def _key(name: Any) -> Any:
+    return spell(name) if isinstance(name, tuple) else plain(name)
 
 
 def _as_data(value: Any) -> Any:

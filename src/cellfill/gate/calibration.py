@@ -17,10 +17,10 @@ def calibrate(columns: dict[int, list[tuple[Distribution, np.ndarray]]]) -> dict
     for j, trials in columns.items():
         if isinstance(trials[0][0], Labels):
             spreads[j] = _temperature([(answer, truth) for answer, truth in trials if isinstance(answer, Labels)])
-        else:
+        elif all(isinstance(answer, Mixture) and not _has_atoms(answer) for answer, _ in trials):
             below = np.concatenate([answer.cdf(truth) for answer, truth in trials if isinstance(answer, Mixture)])
             scores[j] = np.abs(ndtri(below.clip(1e-12, 1 - 1e-12))).clip(1e-3)
-    return spreads | (_factors(scores) if scores else {})
+    return dict.fromkeys(columns, 1.0) | spreads | (_factors(scores) if scores else {})
 
 
 def calibrated_quantile(answer: Mixture, q: float, spread: float) -> np.ndarray:
@@ -28,18 +28,22 @@ def calibrated_quantile(answer: Mixture, q: float, spread: float) -> np.ndarray:
     return answer.quantile(ndtr(spread * ndtri(q)))
 
 
+def _has_atoms(answer: Mixture) -> bool:
+    """The rank of a value that has a probability of its own says nothing about width."""
+    return bool((answer.weights * (answer.scales == 0)).sum() > 0.5 * len(answer))
+
+
 def _factors(scores: dict[int, np.ndarray]) -> dict[int, float]:
-    """Empirical Bayes: a column keeps as much of its own factor as the columns differ by more than chance."""
-    own = np.log([np.quantile(z, _LEVEL, method="weibull") / ndtri((1 + _LEVEL) / 2) for z in scores.values()])
+    """A few hidden cells say little, so a column follows the table, and the table the model, unless clearly apart."""
+    own = np.log([np.quantile(z, _LEVEL, method="median_unbiased") / ndtri((1 + _LEVEL) / 2) for z in scores.values()])
     noise = _CELL_VARIANCE / np.array([len(z) for z in scores.values()])
-    common = _toward(np.median(own), 0.0, np.median(own) ** 2, noise.mean() / len(own))
-    factors = np.exp(_toward(own, common, np.mean((own - common) ** 2), noise))
-    return dict(zip(scores, factors.tolist(), strict=True))
+    common = _beyond_chance(np.median(own), np.pi / 2 * noise.mean() / len(own))
+    return dict(zip(scores, np.exp(common + _beyond_chance(own - common, noise)).tolist(), strict=True))
 
 
-def _toward(estimate: np.ndarray, centre: float | np.ndarray, scatter: float, noise: np.ndarray) -> np.ndarray:
-    signal = max(scatter - noise.mean(), 0)
-    return centre + (estimate - centre) * signal / (signal + noise)
+def _beyond_chance(estimate: np.ndarray, variance: np.ndarray) -> np.ndarray:
+    """0 within two standard errors, and nearly the whole estimate far outside."""
+    return np.sign(estimate) * np.sqrt(np.maximum(estimate**2 - 4 * variance, 0))
 
 
 def _temperature(trials: list[tuple[Labels, np.ndarray]]) -> float:

@@ -9,7 +9,7 @@ from cellfill.gate.calibration import calibrate
 from cellfill.gate.validation import Trial
 from cellfill.recipes import Recipe
 
-ALPHA_PRIOR_SCALE = 0.15  # of a cautious gate's normal prior for alpha, which is centred on 1
+ALPHA_PRIOR_SCALE = 0.07  # of a cautious gate's normal prior for alpha, which is centred on 1
 
 
 def choose(trials: dict[int, list[Trial]], recipe: Recipe) -> dict[str, Any]:

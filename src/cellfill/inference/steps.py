@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cellfill.distributions import Labels, Mixture
+from cellfill.distributions import Mixture
 from cellfill.inference.clusters import Clusters
 from cellfill.inference.conditionals import Censored, Conditional, Label, Matched, Number, Rows
 from cellfill.inference.knowledge import Knowledge
@@ -107,7 +107,7 @@ class Step:
                     proposals[:, 0], scores[:, 0] = fills[rows, self.column], 0
                     trials = self._trials(fills, rows, proposals)
                     scores += judge._score(trials, rows, models[judge.column], contexts[judge.column])
-                chosen = Labels(np.exp(scores - scores.max(axis=1, keepdims=True))).draw(source)
+                chosen = (scores + source.gumbel(size=scores.shape)).argmax(axis=1)  # in proportion to the weights
                 fills[rows, self.column] = proposals[np.arange(len(rows)), chosen]
         if self.leaders is not None:
             fills[self.holes, self.column] = fills[self.leaders[self.holes], self.column]

@@ -108,14 +108,14 @@ class Tokeniser:
         odd = [*odds, _squash(np.mean(y**3)), 2 * means.sum(), cubes.sum()]
         even = [
             *evens, np.log(self.half), np.log(np.mean(y**4) + 1e-3) - 1, 2 * (means[1] - means[0]), cubes[1] - cubes[0],
-            np.log(self.rows / 200), np.log(len(stack.relevance) + 1) - 2, np.log(len(levels)) / 2 - 1, len(levels) == 2,
-            len(levels) == 3, 2 * shares.max(), len(levels) / len(y), np.log(stack.error) / 2, 2 * stack.error - 1,
-            _squash(8 * np.log(errors / stack.error)), 4 * stack.blend,
+            np.log(self.rows / 200), np.log(len(stack.relevance) + 1) - 2, np.log(len(levels)) / 2 - 1,
+            len(levels) == 2, len(levels) == 3, 2 * shares.max(), len(levels) / len(y), np.log(stack.error) / 2,
+            2 * stack.error - 1, _squash(8 * np.log(errors / stack.error)), 4 * stack.blend,
         ]  # fmt: skip
         return np.hstack(odd + even)
 
     def hole_summary(self, design: Design, chosen: np.ndarray, holes: np.ndarray, blend: np.ndarray) -> np.ndarray:
-        """How rows with a hole in the target differ from the rest. `blend` holds predictions for some of them."""
+        """How rows with a hole in the target differ from the rest. `blend` predicts some of those holes."""
         stack, holes = self.stack, holes[:SAMPLE]
         rows, count, width = len(holes), holes.sum(), len(chosen)
         if count in (0, rows):

@@ -4,6 +4,7 @@ A relation is proposed from a sample, then must hold in every row that can test 
 """
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from math import log
 
 import numpy as np
@@ -95,7 +96,8 @@ def _equations(values: np.ndarray, sample: np.ndarray, columns: list[int]) -> li
     sample, found, tried = sample[fullest], [], set()
     while True:
         spent: set[int] = set()
-        for proposal in _proposals(sample[:, columns]):
+        proposals = _proposals(part := sample[:, columns])
+        for proposal in [*_copies(part, proposals), *proposals]:
             terms = [columns[i] for i in proposal]
             if spent.isdisjoint(terms) and frozenset(terms) not in tried:
                 tried.add(frozenset(terms))
@@ -105,6 +107,19 @@ def _equations(values: np.ndarray, sample: np.ndarray, columns: list[int]) -> li
         columns = [j for j in columns if j not in spent]
         if not spent:
             return found
+
+
+def _copies(sample: np.ndarray, proposals: list[list[int]]) -> Iterator[list[int]]:
+    """Each copy with its first original. As equations of their own, they fill each other to the last bit."""
+    paired = np.unique([terms for terms in proposals if len(terms) == 2])
+    for k, j in enumerate(paired.tolist()):
+        rows = np.flatnonzero(np.isfinite(sample[:, j]))
+        for original in survivors(sample, rows, paired[:k], partial(_equals, sample[rows, j]))[:1].tolist():
+            yield [j, original]
+
+
+def _equals(column: np.ndarray, cells: np.ndarray) -> np.ndarray:
+    return ~(abs(cells - column[: len(cells), None]) > 0).any(axis=0)
 
 
 def _proposals(sample: np.ndarray) -> list[list[int]]:
@@ -134,13 +149,18 @@ def _pursue(z: np.ndarray, known: np.ndarray, targets: np.ndarray, depth: int) -
         scores = (left @ z32) ** 2 * shared / ((used @ z32**2) * (left**2 @ known32) + 1e-20)
         scores[shared < size + _SPARE_ROWS] = -1
         np.put_along_axis(scores, terms, -1, axis=1)
+        score, beside = scores.max(axis=1), np.hstack([terms - 1, terms + 1]).clip(0, len(columns) - 1)
+        np.put_along_axis(scores, beside, 3 * np.take_along_axis(scores, beside, 1), 1)  # parts often stand together
         best = scores.argmax(axis=1)
         terms, rows = np.column_stack([terms, best]), rows & present[best]
         design = np.concatenate([design, columns[best, None]], axis=1) * rows[:, None]
         wanted = columns[terms[:, 0]] * rows
         weights = np.linalg.solve(design @ design.swapaxes(1, 2) + 1e-10 * np.eye(size), design @ wanted[:, :, None])
         residuals = wanted - (weights.swapaxes(1, 2) @ design)[:, 0]
-        going, exact = scores.max(axis=1) >= 0, abs(residuals).max(axis=1) < _TOLERANCE
+        # A score is about chi-squared. With many rows and much still unexplained, a small one ends the search.
+        count = rows.sum(axis=1)
+        going = score >= np.where((count > 60) & ((residuals**2).sum(axis=1) > 0.1 * count), 7, 0)
+        exact = abs(residuals).max(axis=1) < _TOLERANCE
         for found, weight in zip(terms[going & exact], weights[going & exact, 1:, 0], strict=True):
             if (needed := abs(weight) > _TOLERANCE).any():
                 yield [int(found[0]), *found[1:][needed].tolist()]

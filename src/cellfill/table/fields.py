@@ -18,6 +18,7 @@ _DECIMAL_STEPS = tuple(10.0**-digits for digits in range(7))
 _TIME_STEPS = (DAY, 3600.0, 60.0, 1.0, 1e-3, 1e-6)
 _CALENDAR = as_number(datetime(1, 1, 2)), as_number(datetime(9999, 12, 30))
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid|ssn|mrn|seqn)($|[\W_])|^(patient|subject|participant)$)|[a-z]I[Dd]$")
+_NUMERAL = re.compile(r"\s*[-+]?\d*[.,]?\d+\s*")
 _SERIAL_NAME = re.compile(r"(?i)^(index|rownames|unnamed: 0|)$|[\W_](number|no|nr|key|code)\W*$")
 
 
@@ -62,8 +63,10 @@ class Field:
     def decode(self, values: np.ndarray, storage: str) -> np.ndarray | list[Any]:
         if self.labels:
             return [self.labels[code] for code in values.astype(int).tolist()]
-        if storage in ("float", "integer"):
+        if storage == "float":
             return values
+        if storage == "integer":
+            return list(map(round, values.tolist()))
         return [from_number(value, storage) for value in values.tolist()]
 
     def snap(self, values: np.ndarray, step: float | np.ndarray, how: Any = np.rint) -> np.ndarray:
@@ -168,6 +171,8 @@ def _text_or_id(field: Field, cells: int, levels: int, unique: list[Any]) -> tup
     if _ID_NAME.search(field.name) and levels > 2:
         return "id", "it is named like an ID"
     if field.storage == "string" and unseen > 0.5 and cells >= 8:
+        if np.mean([bool(_NUMERAL.fullmatch(str(label))) for label in unique[:200]]) > 0.9:
+            return "id", "its values are numbers held as text; convert them if they are measurements"
         return "id", "most of its values occur only once"
     if levels > MAX_LEVELS:
         return "id", f"it has {levels:,} labels, and the limit for a category is {MAX_LEVELS:,}"

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from cellfill.distributions import Distribution, Labels, Mixture
+from cellfill.distributions import Distribution, Labels
 from cellfill.table.relations import Linear, Lookup, OneHot, Relation
 from cellfill.table.schema import Batch, Fills, Schema
 
@@ -58,7 +58,7 @@ class Filling:
                 continue
             guess[rows, j] = distribution.quantile(0.5) if median else distribution.mean()
             if j in linked:
-                variances[rows, j] = Mixture(distribution.weights, distribution.means, distribution.scales).variance()
+                variances[rows, j] = distribution.variance()
         return self.settle(guess, variances)
 
     def settle(self, guess: np.ndarray, variances: np.ndarray) -> Fills:
@@ -161,8 +161,10 @@ class Filling:
 
     def _excluded_answers(self, j: int, rows: np.ndarray) -> list[tuple[float, np.ndarray]]:
         """An answer that makes a cell not applicable cannot be the fill in a row that has that cell."""
-        skips = [skip for skip in self.schema.skips if skip.controller == j and self.schema.predictors[skip.column]]
-        return [(answer, ~self.batch.holes[rows, skip.column]) for skip in skips for answer in skip.answers]
+        skips = [skip for skip in self.schema.skips if skip.controller == j]
+        nested = [self.schema.nested_in(skip.column) for skip in skips]
+        had = [~self.batch.holes[np.ix_(rows, columns)].all(axis=1) for columns in nested]
+        return [(answer, where) for skip, where in zip(skips, had, strict=True) for answer in skip.answers]
 
     def _possible_labels(self, j: int, rows: np.ndarray, labels: Labels) -> Labels:
         excluded = np.zeros(labels.probabilities.shape, bool)

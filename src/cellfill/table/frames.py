@@ -18,6 +18,8 @@ from cellfill.table.cells import Cells, from_array, from_codes, from_objects, pl
 MAX_COLUMNS = 20_000
 MAX_CELLS = 200_000_000
 
+_INTEGERS = {name: np.iinfo(name) for bits in (8, 16, 32, 64) for name in (f"int{bits}", f"uint{bits}")}
+
 
 @dataclass(frozen=True)
 class Patch:
@@ -56,6 +58,8 @@ def wrap(table: Any) -> Frame:
         frame: Frame = PandasFrame(table)
     elif type(table).__module__.partition(".")[0] in ("polars", "pyarrow"):
         frame = NarwhalsFrame(table)
+    elif hasattr(table, "npartitions"):
+        raise TypeError("This needs a table in memory. Call it on each part of a Dask frame with map_partitions.")
     else:
         frame = ArrayFrame(table)
     rows, width = len(frame), len(frame.names)
@@ -71,6 +75,11 @@ def wrap(table: Any) -> Frame:
     if len(set(frame.names)) < width:
         raise ValueError(f"More than one column is called {Counter(frame.names).most_common(1)[0][0]!r}. Rename them.")
     return frame
+
+
+def spell(name: Any) -> str:
+    """The text that stands for a column's name, which in pandas may be a number or a tuple."""
+    return str(tuple(map(plain, name))) if isinstance(name, tuple) else str(name)
 
 
 class ArrayFrame(Frame):
@@ -108,7 +117,7 @@ class ArrayFrame(Frame):
 
 class PandasFrame(Frame):
     def __init__(self, table: Any) -> None:
-        self.native, self.names = table, [str(name) for name in table.columns.tolist()]
+        self.native, self.names = table, [spell(name) for name in table.columns.tolist()]
         self.named = not isinstance(table.columns, sys.modules["pandas"].RangeIndex)
         self._series: list[Any] = []
 
@@ -174,8 +183,8 @@ class NarwhalsFrame(Frame):
         series = self.frame.get_column(self.names[column])
         dtype = series.dtype
         if (dtype.is_float() or dtype.is_integer()) and not as_labels:
-            numbers = series.to_numpy().astype(float, copy=False)
-            return Cells("float" if dtype.is_float() else "integer", numbers)
+            numbers = (series.cast(nw.Float64) if dtype in (nw.Int128, nw.UInt128) else series).to_numpy()
+            return Cells("float" if dtype.is_float() else "integer", numbers.astype(float, copy=False))
         if dtype in (nw.Datetime, nw.Duration):
             cells = from_array(series.to_numpy(), as_labels)
             return replace(cells, storage="instant") if getattr(dtype, "time_zone", None) else cells
@@ -217,7 +226,7 @@ def _patched_polars(series: Any, patch: Patch) -> Any:
 
 def _patched_arrow(column: Any, patch: Patch) -> Any:
     arrow, dtype = sys.modules["pyarrow"], column.type
-    fills = arrow.array(_fit(patch.values, dtype))
+    fills = arrow.array(_fit(patch.values, dtype), dtype if arrow.types.is_integer(dtype) and not patch.retype else None)
     if patch.retype:
         column = arrow.chunked_array([arrow.nulls(len(column), fills.type)])
     elif arrow.types.is_dictionary(dtype):
@@ -242,7 +251,6 @@ def _fit(values: np.ndarray | list[Any], dtype: Any) -> np.ndarray | list[Any]:
     if name.startswith("decimal") and isinstance(values[0], Decimal):
         most = Decimal(f"{'9' * dtype.precision}e{-dtype.scale}")
         return [Decimal(f"{max(-most, min(value, most)):.{dtype.scale}f}") for value in values]
-    if isinstance(values, list) or not name.startswith(("int", "uint")) or name.endswith("128"):
-        return values
-    info = np.iinfo(name)
-    return np.clip(values.round(), info.min, np.nextafter(info.max + 1.0, 0)).astype(name)
+    if name in _INTEGERS and isinstance(values[0], int):
+        return [max(_INTEGERS[name].min, min(value, _INTEGERS[name].max)) for value in values]
+    return values

@@ -14,7 +14,7 @@ from cellfill.table.cells import FAMILIES
 from cellfill.table.column import Column
 from cellfill.table.fields import Field, infer
 from cellfill.table.formula import Formula
-from cellfill.table.frames import Frame, Patch
+from cellfill.table.frames import Frame, Patch, spell
 from cellfill.table.skips import Skip, detect_skips
 
 Limits = Mapping[Any, tuple[Any, Any]]
@@ -129,6 +129,13 @@ class Schema:
         for skip in nested * len(nested):
             found[skip.column] |= found[skip.controller] & ~np.isfinite(values[:, skip.controller])
         return found
+
+    def nested_in(self, j: int) -> list[int]:
+        """Among the predictors: the column, and those that apply only where it does."""
+        found = {j}
+        while deeper := {skip.column for skip in self.skips if skip.controller in found} - found:
+            found |= deeper
+        return [k for k in found if self.predictors[k]]
 
     @cached_property
     def names(self) -> list[str]:
@@ -247,9 +254,9 @@ def _with_observed_limits(column: Column, values: np.ndarray, names: list[str]) 
 
 def _position(names: list[str], name: Any, where: str) -> int:
     """Find a column by its name or, failing that, by its position."""
-    if str(name) in names:
-        return names.index(str(name))
+    if (spelled := spell(name)) in names:
+        return names.index(spelled)
     if isinstance(name, Integral) and -len(names) <= int(name) < len(names):
         return int(name) % len(names)
-    hint = "".join(f" Did you mean {near!r}?" for near in get_close_matches(str(name), names, n=1))
+    hint = "".join(f" Did you mean {near!r}?" for near in get_close_matches(spelled, names, n=1))
     raise ValueError(f"{where} names {name!r}, but the table has no such column.{hint}")

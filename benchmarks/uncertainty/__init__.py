@@ -1,0 +1,1 @@
+"""Measurements of intervals, multiple imputation, groups and detection limits."""

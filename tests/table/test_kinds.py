@@ -1,0 +1,140 @@
+"""How columns are understood, and which values they can hold."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from tables import SKEWED, correlated, imputer, people, punch
+
+import cellfill
+from cellfill import Column
+from cellfill.estimators.summary import describe
+
+
+def test_an_empty_column_stays_and_keeps_later_values():
+    table = punch(correlated()).assign(blank=np.nan)
+    with pytest.warns(cellfill.FillWarning, match="'blank'"):
+        fitted = imputer().fit(table)
+    assert fitted.transform(table).isna().sum().to_dict() == {"a": 0, "b": 0, "c": 0, "d": 0, "blank": 200}
+    later = table[:2].assign(blank=["late", None])
+    pd.testing.assert_series_equal(fitted.transform(later)["blank"], later["blank"])
+
+
+def test_counts_stay_whole_and_rainfall_is_never_negative():
+    table = correlated(300)
+    table = punch(table.assign(c=(3 * table["c"]).round().clip(0), d=table["d"].clip(0), b=(table["b"] > 0) * 1.0))
+    valid, mean = (imputer(fill=fill).fit_transform(table) for fill in ("valid", "mean"))
+    assert (valid["c"] % 1 == 0).all()
+    assert (valid[["c", "d"]] >= 0).all(axis=None)
+    assert set(valid["b"]) == {0, 1}
+    assert (mean["c"] % 1 != 0).any()
+    assert mean["d"].min() < 0
+    assert mean["b"].between(0, 1).all()
+    assert mean["b"].nunique() > 10
+
+
+def test_fills_have_the_precision_of_their_column():
+    table = punch(people())
+    filled = imputer().fit_transform(table)
+    assert filled["pay"].equals(filled["pay"].round(2))
+    assert not filled["pay"].equals(filled["pay"].round(1))
+    assert filled["hired"].equals(filled["hired"].dt.normalize())
+
+
+def test_fills_may_lie_beyond_the_observed_range():
+    table = correlated()
+    assert imputer().fit(table).transform(table[:1].assign(a=np.nan, b=9.0, c=9.0, d=9.0))["a"][0] > table["a"].max()
+
+
+@pytest.mark.parametrize(("fill", "expected"), [("valid", 2), ("mean", 2), ("median", 0)])
+def test_a_fill_is_the_mean_or_the_median_of_its_distribution(fill, expected):
+    table = punch(correlated())
+    filled = imputer(recipe=SKEWED, fill=fill).fit_transform(table)
+    np.testing.assert_allclose(filled["b"][table["b"].isna()], expected, atol=1e-9)
+
+
+@pytest.mark.parametrize("levels", [17, 500])
+def test_many_labels_are_a_category(levels):
+    rng = np.random.default_rng(0)
+    codes = rng.integers(levels, size=max(2 * levels, 300))
+    table = pd.DataFrame({"x": codes + rng.normal(0, 0.01, len(codes)), "town": [f"t{code}" for code in codes]})
+    holey = table.assign(town=punch(table["town"], 0.1))
+    fitted = imputer(recipe="auto").fit(holey)
+    filled, holes = fitted.transform(holey)["town"], holey["town"].isna()
+    assert fitted.report_["town"].kind == "category"
+    assert set(filled) == set(holey["town"].dropna())
+    assert (filled == table["town"])[holes].mean() > min(20 / levels, 0.8)
+
+
+def test_ids_and_text_pass_through():
+    table = correlated(60).assign(
+        code=[f"K{i:03}" for i in range(60)],
+        customer_id=np.arange(60.0),
+        note=["none" if i % 3 else f"called back after {i} days" for i in range(60)],
+    )
+    table = punch(table)
+    fitted = imputer().fit(table)
+    passed = ["code", "customer_id", "note"]
+    pd.testing.assert_frame_equal(fitted.transform(table)[passed], table[passed])
+    pd.testing.assert_frame_equal(fitted.transform(table)[list("abcd")], imputer().fit_transform(table[list("abcd")]))
+    assert [fitted.report_[name].kind for name in passed] == ["id", "id", "text"]
+    assert [event.column for event in fitted.report_.events if event.topic == "kind"] == passed
+
+
+@pytest.mark.parametrize("name", ["paid", "uric acid", "humidity", "COVID", "year", "zip code"])
+def test_a_name_that_only_resembles_an_id_is_not_one(name):
+    assert describe(pd.DataFrame({name: np.arange(60) % 40}))[name].kind == "integer"
+
+
+def test_numbers_held_as_text_are_pointed_out():
+    report = describe(pd.DataFrame({"dose": [f"{i / 7:.2f}" for i in range(50)] + ["?"]}))
+    assert "numbers held as text" in report["dose"].verdict
+
+
+def test_a_repeated_id_suggests_a_group():
+    table = correlated(60).assign(patient=np.arange(60) // 4, id=range(60))
+    assert [event.column for event in describe(table).events if event.topic == "group"] == ["patient"]
+    assert not [e for e in describe(table, {"patient": Column(kind="group")}).events if e.topic == "group"]
+
+
+def test_a_group_informs_its_rows():
+    rng = np.random.default_rng(0)
+    patient = np.arange(300) // 6
+    truth = pd.DataFrame({"patient": patient, "x": rng.normal(size=300)})
+    truth["y"] = 3 * rng.normal(size=50)[patient] + rng.normal(size=300)
+    table = truth.assign(y=punch(truth["y"]))
+    plain, grouped = (
+        (imputer(recipe="auto", columns=columns).fit_transform(table)["y"] - truth["y"]).std()
+        for columns in (None, {"patient": Column(kind="group")})
+    )
+    assert grouped < 0.6 * plain
+
+
+def test_infinities_and_constants_corrupt_nothing():
+    truth = correlated().assign(constant=4.5)
+    table = punch(truth)
+    table.loc[:1, "a"] = np.inf, -np.inf
+    filled = imputer(recipe="auto").fit_transform(table)
+    assert filled["a"][:2].tolist() == [np.inf, -np.inf]
+    assert (filled["constant"] == 4.5).all()
+    assert np.isfinite(filled["b"]).all()
+    assert (filled["b"] - truth["b"])[table["b"].isna()].std() < 0.6
+
+
+def test_words_for_missing_are_labels_in_a_frame():
+    table = pd.DataFrame({"country": ["NA", "None", "Unknown", "01234", "NA", None] * 5})
+    filled = imputer().fit_transform(table)["country"]
+    assert filled.tolist() == ["NA", "None", "Unknown", "01234", "NA", "NA"] * 5
+
+
+def test_declared_kinds():
+    table = correlated()
+    table = table.assign(code=np.where(table["a"] > 0, 10.0, 30.0), size=np.where(table["b"] > 0, "big", "small"))
+    table = punch(table.assign(c=table["c"].round()))
+    columns = {"code": Column(kind="category"), "size": Column(order=["small", "big"]), "d": Column(kind="integer")}
+    fitted = imputer(columns=columns | {"c": Column(kind="number"), "b": Column(kind="id")}).fit(table)
+    filled = fitted.transform(table)
+    assert set(filled["code"]) == {10, 30}
+    assert (filled["d"][table["d"].isna()] % 1 == 0).all()
+    assert (filled["c"][table["c"].isna()] % 1 != 0).all()
+    assert filled["b"].equals(table["b"])
+    assert list(fitted.probabilities(table)["size"]) == ["small", "big"]
