@@ -52,7 +52,9 @@ def rival_quantiles(train: np.ndarray, test: np.ndarray, columns: list[int]) -> 
         leaves = forest.apply(x)
         shared = (leaves == row for row in forest.apply(query))
         weights = ((each / each.sum(axis=0)).sum(axis=1) for each in shared)
-        found["quantile forest"][j] = np.array([np.quantile(y, QUANTILES, weights=w, method="inverted_cdf") for w in weights])
+        found["quantile forest"][j] = np.array(
+            [np.quantile(y, QUANTILES, weights=w, method="inverted_cdf") for w in weights]
+        )
     return found
 
 

@@ -58,7 +58,10 @@ def limits() -> str:
     mean = _means(rows, "method", "error")
     grid = [["Fill", *(f"Lowest {rate}%" for rate in by_rate), "Mean"]]
     grid += [[name, *(f"{each[name]:.3f}" for each in (*by_rate.values(), mean))] for name in mean]
-    ratio, best = mean["cellfill"] / mean["MICE"], min(v for name, v in mean.items() if name not in ("cellfill", "MICE"))
+    ratio, best = (
+        mean["cellfill"] / mean["MICE"],
+        min(v for name, v in mean.items() if name not in ("cellfill", "MICE")),
+    )
     return join(
         prose(
             f"""In {rows["table"].n_unique()} real-board tables, up to three random never-negative columns of more than

@@ -24,7 +24,11 @@ def test_intervals_are_tables_that_cover(case):
         pd.testing.assert_frame_equal(end.mask(table.isna()), table)
         assert end[["job", "owner"]].equals(table[["job", "owner"]])
     assert ((low[ranged] <= filled[ranged]) & (filled[ranged] <= high[ranged])).all(axis=None)
-    assert 0.8 < ((low[ranged] <= truth[ranged]) & (truth[ranged] <= high[ranged])).to_numpy(bool)[table[ranged].isna()].mean() < 1
+    assert (
+        0.8
+        < ((low[ranged] <= truth[ranged]) & (truth[ranged] <= high[ranged])).to_numpy(bool)[table[ranged].isna()].mean()
+        < 1
+    )
     narrow = fitted.interval(table, 0.5)
     assert ((narrow[1]["pay"] - narrow[0]["pay"]) < high["pay"] - low["pay"])[table["pay"].isna()].all()
 

@@ -226,7 +226,9 @@ def _patched_polars(series: Any, patch: Patch) -> Any:
 
 def _patched_arrow(column: Any, patch: Patch) -> Any:
     arrow, dtype = sys.modules["pyarrow"], column.type
-    fills = arrow.array(_fit(patch.values, dtype), dtype if arrow.types.is_integer(dtype) and not patch.retype else None)
+    fills = arrow.array(
+        _fit(patch.values, dtype), dtype if arrow.types.is_integer(dtype) and not patch.retype else None
+    )
     if patch.retype:
         column = arrow.chunked_array([arrow.nulls(len(column), fills.type)])
     elif arrow.types.is_dictionary(dtype):

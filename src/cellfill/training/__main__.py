@@ -24,7 +24,7 @@ def main(
     ),
     out: Annotated[Path, typer.Option(help="Where the ONNX graphs go.")] = WEIGHTS,
     size: Annotated[str, typer.Option(help=f"One of {', '.join(SIZES)}.")] = Plan.size,
-    shards: Annotated[int, typer.Option(help=f"Each holds {SHARD_TABLES} tables, in 25 MB.", min=HELD_OUT + 1)] = 160,
+    shards: Annotated[int, typer.Option(help=f"Each holds {SHARD_TABLES} tables, in 25 MB.", min=HELD_OUT + 1)] = 150,
     steps: int = Plan.steps,
     jobs: Annotated[int | None, typer.Option(help="Processes that write shards. Default: one a core.")] = None,
 ) -> None:

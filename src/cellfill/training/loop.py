@@ -19,13 +19,13 @@ ODD = {
     "frame": 1, "anchors": None, "truth": None, "tail": None,
 }  # fmt: skip
 JOINT = 0.92  # share of the steps that train the encoder; the head is then finished on the frozen encoder
-CHECKPOINT_EVERY = 500
+CHECKPOINT_EVERY = 2000
 
 
 @dataclass(frozen=True)
 class Plan:
     size: str = "base"
-    steps: int = 30_000
+    steps: int = 64_000
     tables: int = 10  # in a step
     rate: float = 2e-3
     decay: float = 0.1

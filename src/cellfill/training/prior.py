@@ -16,8 +16,10 @@ def sample_table(rng: Rng, rows: int, width: int) -> np.ndarray:
     latent = _latent(rng, distinct)
     nodes = list(latent.T)
     noise, curvature = log_uniform(rng, 0.1, 2.0), rng.choice([0.0, 0.15, 0.4, 0.8], p=[0.25, 0.35, 0.28, 0.12])
-    on_factors, unrelated = rng.beta(0.6, 0.7), rng.beta(0.7, 5)
+    on_factors, unrelated = rng.beta(0.6, 0.7), rng.beta(0.7, 5) if rng.random() < 0.85 else rng.uniform(0.4, 1)
     shapes = rng.dirichlet(np.array(list(SHAPES.values())) * rng.choice([0.7, 3, 10]))
+    if rng.random() < 0.14:  # measurements that are mostly bell-shaped
+        shapes = 0.25 * shapes + 0.75 * np.array([shape is _plain for shape in SHAPES])
     alike, disorder = rng.choice([0.5, 0.8, 0.97]), rng.choice([0.05, 0.2, 0.5], p=[0.5, 0.3, 0.2])
     columns: list[np.ndarray] = []
     while len(columns) < width:
