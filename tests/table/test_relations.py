@@ -117,7 +117,7 @@ def test_one_row_that_breaks_a_relation_refutes_it():
 def test_copies_are_found_in_a_wide_table():
     table = np.random.default_rng(0).normal(size=(60, 1200))
     table[:, 900] = table[:, 7]
-    assert relations(punch(table)) == ["x7 = x900 holds in the known cells, and is kept in the fills."]
+    assert relations(punch(table)) == ["x900 = x7 holds in the known cells, and is kept in the fills."]
 
 
 @pytest.mark.parametrize("rows", [3, 6, 12, 25, 200])

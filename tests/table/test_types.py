@@ -191,7 +191,7 @@ def test_labels_align_by_name_and_new_ones_are_kept():
 def test_a_single_row_has_no_dtype_where_it_has_holes(library, hole):
     table = people()
     row = {name: [hole] for name in table} | {"pay": [2700.0]}
-    filled = imputer().fit(table).transform(library(row))
+    filled = imputer(recipe="fast").fit(table).transform(library(row))
     assert (filled["stage"][0], filled["job"][0], filled["owner"][0]) == ("late", "lead", True)
     assert filled["age"][0] in range(50, 73)
     assert filled["hired"][0].year < 2005

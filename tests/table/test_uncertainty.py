@@ -24,11 +24,8 @@ def test_intervals_are_tables_that_cover(case):
         pd.testing.assert_frame_equal(end.mask(table.isna()), table)
         assert end[["job", "owner"]].equals(table[["job", "owner"]])
     assert ((low[ranged] <= filled[ranged]) & (filled[ranged] <= high[ranged])).all(axis=None)
-    assert (
-        0.8
-        < ((low[ranged] <= truth[ranged]) & (truth[ranged] <= high[ranged])).to_numpy(bool)[table[ranged].isna()].mean()
-        < 1
-    )
+    covered = (low[ranged] <= truth[ranged]) & (truth[ranged] <= high[ranged])
+    assert 0.8 < covered.to_numpy(bool)[table[ranged].isna()].mean() < 1
     narrow = fitted.interval(table, 0.5)
     assert ((narrow[1]["pay"] - narrow[0]["pay"]) < high["pay"] - low["pay"])[table["pay"].isna()].all()
 
@@ -80,5 +77,5 @@ def test_bad_arguments(case):
         fitted.sample(table, 0)
     with pytest.raises(ValueError, match="numeric column"):
         fitted.sample(table, delta={"job": 1})
-    with pytest.raises(ValueError, match="one .low, high. entry a row"):
+    with pytest.raises(ValueError, match=r"one \(low, high\) entry a row"):
         fitted.transform(table, limits={"pay": ([1, 2], [3, 4])})

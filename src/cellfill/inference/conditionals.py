@@ -70,7 +70,7 @@ class Number:
 
 
 class Matched(Number):
-    """Predictive mean matching: the value of a similar row, for columns of few values or with a spike."""
+    """Predictive mean matching: the value of a similar row, for columns of few values, a spike or a long tail."""
 
     def update(self, support: Rows, y: np.ndarray, rng: np.random.Generator) -> None:
         resample = rng.integers(len(y), size=len(y))  # matching would cancel the uncertainty of drawn weights

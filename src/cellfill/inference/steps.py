@@ -14,6 +14,8 @@ PROPOSALS = 12  # for each hole, where bounds or the outcome choose among them
 FEW_VALUES = 12
 SPIKE = 0.15  # the share of cells with one value from which a column is no longer continuous
 
+SKEW = 1.5  # from which a line and its residuals no longer give a column's shape
+
 
 class Predictors:
     """One column's standardised predictors: each row's own, and its context, which comes from its groups."""
@@ -75,7 +77,8 @@ class Step:
         self.low, self.high = knowledge.range_of(column, np.arange(len(cells)))
         self.values, counts = np.unique(cells[known], return_counts=True)
         self.labelled = len(self.values) > 1 and bool(layout.levels[column] or len(self.values) == 2)
-        self.discrete = len(self.values) <= FEW_VALUES or counts.max() > max(SPIKE * known.sum(), 5)
+        discrete = len(self.values) <= FEW_VALUES or counts.max() > max(SPIKE * known.sum(), 5)
+        self.matched = discrete or _skewed(cells[known])
         self.groups = clusters[0].count if clusters else 0
         self.leaders = next((found for each in clusters if (found := each.leaders(cells)) is not None), None)
         self.predictors = Predictors(start[support], layout, column, clusters, self.labelled)
@@ -89,7 +92,7 @@ class Step:
             return Censored(self.groups, self.power, self.low, self.high)
         if self.labelled:
             return Label(self.values, self.width)
-        return Matched(self.groups) if self.discrete else Number(self.groups)
+        return Matched(self.groups) if self.matched else Number(self.groups)
 
     def draw(
         self, fills: np.ndarray, models: dict[int, Conditional], rng: np.random.Generator, noise: np.random.Generator
@@ -151,6 +154,11 @@ class Step:
         rows = support & (cut | np.isfinite(cells))
         models = fit_powers(self.predictors.standardised(start[rows]), cells[rows], self.low[rows], self.high[rows])
         return max(models, key=lambda model: model.log_likelihood).power
+
+
+def _skewed(cells: np.ndarray) -> bool:
+    location, scale = location_and_scale(cells)
+    return bool(abs(np.mean(((cells - location) / scale) ** 3)) > SKEW)
 
 
 def _finite(scores: np.ndarray) -> np.ndarray:

@@ -79,14 +79,8 @@ class Filling:
             for relation in related:
                 _solve(relation, done, free)
             fills[j] = rows
-        if self.schema.skips:  # a filled answer can make another hole not applicable
-            answers = done.copy()
-            for skip in self.schema.skips:
-                field, rows = fields[skip.controller], self.open[:, skip.controller]
-                if field.step:
-                    answers[rows, skip.controller] = field.snap(done[rows, skip.controller], field.step)
-            for j, rows in self.schema.inapplicable(answers).items():
-                done[rows, j] = np.nan
+        if self.schema.skips:
+            self._empty_inapplicable(done)
         kept = {j: rows[np.isfinite(done[rows, j])] for j, rows in fills.items()}
         return {j: (rows, done[rows, j]) for j, rows in kept.items()}
 
@@ -151,6 +145,16 @@ class Filling:
     def derive(self, j: int, rows: np.ndarray) -> np.ndarray:
         inputs, formula = self.schema.formulas[j]
         return formula(dict(zip(formula.inputs, rows[:, inputs].T, strict=True)))
+
+    def _empty_inapplicable(self, done: np.ndarray) -> None:
+        """A filled answer can make another hole not applicable, and then so are the holes that depend on that one."""
+        answers, controllers = done.copy(), {skip.controller for skip in self.schema.skips}
+        for j in controllers:
+            if (field := self.schema.fields[j]).step:
+                answers[self.open[:, j], j] = field.snap(done[self.open[:, j], j], field.step)
+        for _ in range(1 + sum(skip.column in controllers for skip in self.schema.skips)):
+            for j, rows in self.schema.inapplicable(answers).items():
+                done[rows, j] = answers[rows & self.open[:, j], j] = np.nan
 
     def _whole(self, j: int) -> bool:
         """Whether the column's fills must lie on its grid."""
