@@ -39,7 +39,7 @@ def negated(train: np.ndarray, test: np.ndarray, categorical: np.ndarray) -> np.
 def rivals(boards: Boards) -> None:
     for board in "real", "synthetic":
         measure("mean knn mice datafiller", boards.runs(board), RIVALS / f"{board}.csv")
-        measure("missforest miceforest softimpute", boards.runs(board, (10,), (0,)), RIVALS / f"{board}.csv")
+        measure("missforest miceforest softimpute", boards.runs(board, folds=(0,)), RIVALS / f"{board}.csv")
 
 
 def development_rivals(boards: Boards) -> None:

@@ -57,7 +57,8 @@ class Table:
     def frame(self, values: np.ndarray) -> pl.DataFrame:
         """With label codes as text."""
         frame = pl.DataFrame(values, orient="row", nan_to_null=True)
-        return frame.with_columns("c" + pl.nth(np.flatnonzero(self.categorical).tolist()).cast(int).cast(str))
+        codes = pl.nth(np.flatnonzero(self.categorical).tolist())
+        return frame.with_columns(("c" + codes.cast(int).cast(str)).name.keep())
 
     def error(self, filled: np.ndarray | pl.DataFrame) -> float:
         """The mean over columns of RMSE over standard deviation, or for labels of error rate over the mode's."""

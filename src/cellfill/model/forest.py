@@ -7,7 +7,9 @@ hundred rows, general libraries spend most of their time setting each tree up.
 import numpy as np
 from numba import njit
 
-IN_BAG = 0.65
+from cellfill.model.design import SAMPLE
+
+IN_BAG, MOST_IN_BAG = 0.65, 24_000
 SHRINK = 2.0  # a node's step away from its parent is damped by SHRINK / (the parent's rows)
 
 
@@ -16,58 +18,58 @@ class Forest:
 
     def __init__(self, x: np.ndarray, targets: np.ndarray, trees: int, rng: np.random.Generator) -> None:
         rows, width = x.shape
-        bags = np.array([rng.permutation(rows) for _ in range(trees)], np.uint32)
-        in_bag = max(1, round(IN_BAG * rows))
+        in_bag = min(max(1, round(IN_BAG * rows)), MOST_IN_BAG)
+        bags = np.array([rng.permutation(rows)[:in_bag] for _ in range(trees)], np.uint32)
         columns, targets = np.ascontiguousarray(x.T, np.float32), np.ascontiguousarray(targets, np.float32)
         tries, smallest = min(10, (2 * width + 2) // 3), max(3, int(rows**0.5 / 10))
-        *nodes, self.roots, gains = _grow(
-            columns, targets, bags, in_bag, tries, smallest, int(rng.integers(2**62 - 1)) + 1
-        )
+        *nodes, self.roots, gains = _grow(columns, targets, bags, tries, smallest, int(rng.integers(2**62 - 1)) + 1)
         self.feature, self.threshold, self.left, self.value = nodes
         self.importance = gains / (gains.sum() + 1e-12)
-        out = bags[:, in_bag:]
-        counts = np.bincount(out.ravel(), minlength=rows)[:, None]
-        self.out_of_bag = np.where(counts, self._sum(x, out) / np.maximum(counts, 1), targets.mean(0))
+        out = np.ones((trees, rows), np.float32)
+        np.put_along_axis(out, bags, 0, axis=1)
+        out = out[:, :SAMPLE]
+        counts, sums = out.sum(0)[:, None], np.einsum("tr,tro->ro", out, self._values(x[:SAMPLE]), dtype=float)
+        self.out_of_bag = np.where(counts, sums / np.maximum(counts, 1), targets.mean(0))  # of the first rows
 
     def predict(self, x: np.ndarray) -> np.ndarray:
-        return self._sum(x, self._every(x)) / len(self.roots)
+        return self._values(x).mean(0, dtype=float)
 
     def leaves(self, x: np.ndarray) -> np.ndarray:
         """The node that each row reaches, as trees x rows."""
-        return self._descend(x, self._every(x))
+        return _descend(np.ascontiguousarray(x, np.float32), self.roots, self.feature, self.threshold, self.left)
 
-    def _every(self, x: np.ndarray) -> np.ndarray:
-        return np.tile(np.arange(len(x), dtype=np.uint32), (len(self.roots), 1))
-
-    def _descend(self, x: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        x, rows = np.ascontiguousarray(x, np.float32), np.ascontiguousarray(rows)
-        return _descend(x, rows, self.roots, self.feature, self.threshold, self.left)
-
-    def _sum(self, x: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        values = self.value.take(self._descend(x, rows).ravel(), axis=0)
-        return np.column_stack([np.bincount(rows.ravel(), column, len(x)) for column in values.T])
+    def _values(self, x: np.ndarray) -> np.ndarray:
+        return self.value.take(self.leaves(x), axis=0)
 
 
 @njit(cache=True, nogil=True)
 def _descend(
-    x: np.ndarray, rows: np.ndarray, roots: np.ndarray, feature: np.ndarray, threshold: np.ndarray, left: np.ndarray
+    x: np.ndarray, roots: np.ndarray, feature: np.ndarray, threshold: np.ndarray, left: np.ndarray
 ) -> np.ndarray:
-    leaves = np.empty(rows.shape, np.uint32)
+    """All rows step down a tree together, without branching, so that the processor overlaps their loads."""
+    leaves, moving = np.empty((len(roots), len(x)), np.uint32), np.empty(len(x), np.uint32)
     for tree in range(len(roots)):
-        for k in range(rows.shape[1]):
-            node = roots[tree]
-            while left[node]:
-                node = np.uint32(left[node] + (x[rows[tree, k], feature[node]] > threshold[node]))
-            leaves[tree, k] = node
+        nodes, count = leaves[tree], np.uint64(len(x) if left[roots[tree]] else 0)
+        for k in range(len(x)):
+            nodes[k], moving[k] = roots[tree], k
+        while count:
+            still = np.uint64(0)
+            for place in range(count):
+                row = moving[place]
+                node = nodes[row]
+                nodes[row] = node = np.uint32(left[node] + (x[row, feature[node]] > threshold[node]))
+                moving[still] = row
+                still += np.uint64(left[node] != 0)
+            count = still
     return leaves
 
 
 @njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 def _grow(
-    columns: np.ndarray, targets: np.ndarray, bags: np.ndarray, in_bag: int, tries: int, smallest: int, seed: int
+    columns: np.ndarray, targets: np.ndarray, bags: np.ndarray, tries: int, smallest: int, seed: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     """Nodes of all trees in flat arrays. A leaf has `left` 0; a right child follows its sibling."""
-    width, outputs, capacity = len(columns), targets.shape[1], len(bags) * 2 * in_bag
+    width, outputs, in_bag, capacity = len(columns), targets.shape[1], bags.shape[1], 2 * bags.size
     feature, left = np.empty(capacity, np.uint16), np.empty(capacity, np.uint32)
     threshold, value = np.empty(capacity, np.float32), np.empty((capacity, outputs), np.float32)
     roots, gains = np.empty(len(bags), np.uint32), np.zeros(width)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import nnls
 
-from cellfill.model.design import Design, Features, fit_warps, warp
+from cellfill.model.design import SAMPLE, Design, Features, fit_warps, warp
 from cellfill.model.forest import Forest
 from cellfill.model.smoothers import Kernel, Ridge
 
@@ -39,17 +39,16 @@ class Linear:
         self.features, self.correlations = design.features(self.chosen), correlations[self.chosen]
         known = ~np.isnan(y)
         self.y, self.cells = y[known], self.features.read(design.values[known])
-        self.slope = np.zeros(len(self.chosen))
         self.knots, self.heights = fit_warps(self.y[:, None])
+        self.slope, squares = np.zeros(len(self.chosen)), np.zeros(1)
+        if not np.isfinite(self.cells).all():  # an unweighted fit on a sample says how much each hole matters
+            filled, y = self.features.complete(self.cells[:SAMPLE], self.slope)[0], self.y[:SAMPLE]
+            first = Ridge(filled, y[:, None], np.ones(len(y)))
+            self.slope, squares = first.slopes[:, 0].copy(), (y - first.left_out[:, 0]) ** 2
         self.filled, self.warped, self.doubt = self.features.complete(self.cells, self.slope)
-        self.weights = np.ones(len(self.y))
+        doubt = self.doubt[: len(squares)]
+        self.weights = 1 / (self.doubt + max(np.average(squares - doubt, weights=1 / (doubt + 0.02)), 0) + 0.003)
         self.ridge = Ridge(self.filled, self.y[:, None], self.weights)
-        if not np.isfinite(self.cells).all():
-            self.slope = self.ridge.slopes[:, 0].copy()
-            self.doubt = self.features.complete(self.cells, self.slope)[2]
-            squares, sure = (self.y - self.ridge.left_out[:, 0]) ** 2, 1 / (self.doubt + 0.02)
-            self.weights = 1 / (self.doubt + max(np.average(squares - self.doubt, weights=sure), 0) + 0.003)
-            self.ridge = Ridge(self.filled, self.y[:, None], self.weights)
 
 
 class Stack:
@@ -68,8 +67,9 @@ class Stack:
         both = np.column_stack([y, self.warp(y)])
         self.additive = Ridge(self._expand(linear.filled, warped), both, linear.weights)
 
-        so_far = ridge.left_out, self.additive.left_out, self.forest.out_of_bag
-        noise = 0.01 + min(1, *(np.mean((left_out[:, 0] - y) ** 2) for left_out in so_far)) ** 1.5
+        out_of_bag = self.forest.out_of_bag
+        so_far = ridge.left_out, self.additive.left_out, out_of_bag
+        noise = 0.01 + min(1, *(np.mean((left_out[:, 0] - y[: len(left_out)]) ** 2) for left_out in so_far)) ** 1.5
         points = warped[:BLEND_ROWS] * self.metric
         targets = np.column_stack([y, residual, np.abs(residual) - self.typical])
         self.kernel = Kernel(points[:support].copy(), targets[:support], noise)
@@ -80,7 +80,7 @@ class Stack:
         head = slice(BLEND_ROWS)
         self.y = y[head].copy()
         self.support = self._readings(
-            ridge.left_out[head], self.additive.left_out[head], smoothed, self.forest.out_of_bag[head],
+            ridge.left_out[head], self.additive.left_out[head], smoothed, out_of_bag[head],
             linear.doubt[head], ridge.left_out_leverage[head], linear.cells[head], warped[head],
         )  # fmt: skip
         self.blend = _blend(self.support.bases, self.y)
