@@ -46,7 +46,7 @@ def chains(recipe):
 
 def check_that_no_candidate_reads_the_hidden_cells(recipe):
     values = punch(low_rank(60, 3), 0.1)
-    hidden = validation.hide(values, range(3), 0.15, np.random.default_rng(0))
+    hidden = validation.hide(values, np.arange(3), 0.15, np.random.default_rng(0))
     first, second = (
         validation.run_trials(each, layout_of(values), recipe.candidates, chains(recipe), hidden, 0)
         for each in (values, np.where(hidden, 9 - 5 * values, values))

@@ -138,8 +138,8 @@ class _Sweeps:
     def predict(self, values: np.ndarray, cells: np.ndarray, mapper: Mapper = map) -> dict[int, Prediction]:
         rows = cells.any(axis=1)
         fills, holes = self.begin(values[rows])
-        cells, incomplete = cells[rows], holes.any(axis=0)
-        last = {w.column: w.refill(fitted, fills, holes) for w, fitted in self.steps if incomplete[w.column]}
+        cells, incomplete = cells[rows], set(np.flatnonzero(holes.any(axis=0)).tolist())
+        last = {w.column: w.refill(fitted, fills, holes) for w, fitted in self.steps if w.column in incomplete}
         predictions = {}
         for j in np.flatnonzero(cells.any(axis=0)).tolist():
             wanted, shifted = cells[holes[:, j], j], last[j].shifted

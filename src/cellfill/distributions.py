@@ -159,7 +159,7 @@ def mix(parts: Sequence[tuple[PerCell, Distribution]]) -> Distribution:
     """Mix untruncated distributions of one kind. Where a part's weight is 0, it may hold NaN."""
     used = [(_column(weight), part) for weight, part in parts if np.any(weight)] or [(np.ones((1, 1)), parts[0][1])]
     if isinstance(used[0][1], Labels):
-        return Labels(sum(np.where(w > 0, w * cast(Labels, part).probabilities, 0.0) for w, part in used))
+        return Labels(np.sum([np.where(w > 0, w * cast(Labels, part).probabilities, 0.0) for w, part in used], axis=0))
     mixtures = cast(list[tuple[np.ndarray, Mixture]], used)
     return Mixture(
         np.hstack([np.where(w > 0, w * part.weights, 0.0) for w, part in mixtures]),

@@ -44,6 +44,7 @@ class Recipe:
     cautious
         Whether the gate allows for noise in its scores. It then takes the first candidate that is no worse than the
         ridge chain and the mean, and shrinks a column only on clear evidence. Otherwise the best score decides both.
+        A cautious gate also hides together the columns that go missing together.
     shifts
         Whether the learner may read the pattern of holes as evidence about their values.
     """

@@ -26,6 +26,19 @@ def test_verdicts_compare_with_the_mean_or_mode_in_the_columns_units():
     assert "hired" in report._repr_html_()
 
 
+def test_columns_that_go_missing_together_get_no_credit_for_predicting_each_other():
+    table = correlated(400, 2).assign(other=correlated(400, 1, seed=5)["a"])
+    together = table.assign(**table[["a", "b"]].mask(table["other"] > 1))
+    assert imputer().fit(together).report_["a"].verdict.startswith("Cannot be predicted")
+    assert imputer().fit(together.assign(b=table["b"])).report_["a"].gain > 0.3
+
+
+def test_a_column_whose_hidden_cells_are_all_alike_claims_no_gain():
+    table = correlated(300).assign(rare=lambda t: 1.0 * (t["a"] == t["a"].max()))
+    rare = imputer(recipe="auto").fit(table).report_["rare"]
+    assert (rare.gain, rare.verdict.partition(":")[0]) == (0, "Constant, or nearly")
+
+
 def test_the_data_for_pictures():
     table = punch(people())
     report = imputer().fit(table).report_

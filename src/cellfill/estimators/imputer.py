@@ -155,7 +155,7 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
 
     def _adopt(self, filler: Filler) -> Self:
         self.filler_, self.n_features_in_ = filler, len(filler.schema.names)
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         if filler.schema.named:
             self.feature_names_in_ = np.array(filler.schema.names, dtype=object)
         return self

@@ -100,7 +100,8 @@ def _settings(data: dict[str, Any]) -> Settings:
     recipe, columns = data["recipe"], data["columns"]
     if not isinstance(recipe, str):
         recipe = Recipe(**recipe | {"candidates": tuple(recipe["candidates"]), "learner": None})
-    return Settings(**data | {"recipe": recipe, "columns": columns and {name: Column(**c) for name, c in columns}})
+    rebuilt: dict[str, Any] = {"recipe": recipe, "columns": columns and {name: Column(**c) for name, c in columns}}
+    return Settings(**data | rebuilt)
 
 
 def _schema(data: dict[str, Any]) -> Schema:

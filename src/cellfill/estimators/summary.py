@@ -170,13 +170,13 @@ def _judged(column: ColumnReport, of: Field, winner: str, trial: dict[str, Any] 
             "the mean",
             f"typically off by {f'{_figure(error)} {unit}'.strip()} against {_figure(baseline)}",
         )
-    gain = 1 - error / baseline if baseline else 0.0
+    gain = 1 - error / baseline if baseline and trial["varied"] else 0.0
     # The gate tunes on these same cells, so a column of noise shows a small gain by chance.
     real = errors["gated"] ** 2 < errors["mean"] ** 2 * (1 - 4 / trial["cells"])
-    if not baseline:
-        verdict = f"Constant, or nearly: every hidden cell held {rival}."
-    elif trial["cells"] < 8:
+    if trial["cells"] < 8:
         verdict = f"Hardly checked: only {trial['cells']} of its cells could be hidden; {figures} for {rival}."
+    elif not trial["varied"]:
+        verdict = "Constant, or nearly: every hidden cell held the same value."
     elif gain < 0.05 or not real:
         verdict = f"Cannot be predicted from the other columns: {figures} for {rival}."
     else:

@@ -81,7 +81,8 @@ class _Column:
 
     def summary(self, winner: str, alpha: float) -> dict[str, Any]:
         errors = {name: self.error(name, 1) for name in self.points} | {"gated": self.error(winner, alpha)}
-        summary = {"cells": len(self.truth), "alpha": alpha, "errors": errors}
+        varied = bool(np.ptp(self.truth, axis=0).any())
+        summary = {"cells": len(self.truth), "varied": varied, "alpha": alpha, "errors": errors}
         if self.labelled:
             said = {"gated": self.shrunk(winner, alpha), "mean": self.points["mean"]}
             truth = self.truth.argmax(axis=1)

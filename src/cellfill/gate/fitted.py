@@ -33,9 +33,9 @@ class Gate:
     - "winner": the chosen candidate.
     - "scores": each candidate's error on the hidden cells, and under "gated" the final one, on a scale where the
       mean's is about 1. Empty if the table was too small to hide any.
-    - "columns": for each validated column, by `str(position)`: the number of hidden "cells", its "alpha", its
-      calibrating "spread", and "errors" keyed like the scores (root mean square in the column's units, or the root
-      of Brier's score). A categorical column also has the "accuracy" of "gated" and of "mean".
+    - "columns": for each validated column, by `str(position)`: the number of hidden "cells", whether they "varied",
+      its "alpha", its calibrating "spread", and "errors" keyed like the scores (root mean square in the column's units,
+      or the root of Brier's score). A categorical column also has the "accuracy" of "gated" and of "mean".
     - "failures": [chain, column, cells] wherever a chain gave NaN.
     """
 

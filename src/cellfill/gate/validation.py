@@ -12,6 +12,7 @@ from cellfill.recipes import PARTS, Recipe
 
 MAX_ROWS = 4000  # that have hidden cells
 MAX_COLUMNS = 200  # that are validated, where validation costs a fit of its own
+BLOCK_OVERLAP = 0.7  # of the rows where either of two columns has a hole, the share where both do
 TALL = 20_000  # rows, from which one in twenty can be spared
 
 
@@ -36,14 +37,28 @@ def spare_rows(values: np.ndarray, layout: Layout, recipe: Recipe, seed: int) ->
     return np.random.default_rng(seed).permutation(len(values)) < min(len(values) // 20, MAX_ROWS)
 
 
-def hide(values: np.ndarray, columns: Iterable[int], share: float, rng: np.random.Generator) -> np.ndarray:
-    """A mask of cells to hide. It depends on which cells are known, and never on their values."""
+def hide(
+    values: np.ndarray, columns: np.ndarray, share: float, rng: np.random.Generator, in_blocks: bool = False
+) -> np.ndarray:
+    """A mask of cells to hide. It depends on which cells are known, and never on their values.
+
+    With `in_blocks`, columns that go missing together are hidden together: their real holes cannot lean on one another.
+    """
     rows = rng.choice(len(values), min(len(values), MAX_ROWS), replace=False)
-    hidden = np.zeros(values.shape, bool)
-    for j in columns:
-        known = rows[np.isfinite(values[rows, j])]
-        hidden[rng.permutation(known)[: round(share * len(known))], j] = True
+    leaders = _block_leaders(np.isnan(values[np.ix_(rows, columns)])) if in_blocks else range(len(columns))
+    hidden, orders = np.zeros(values.shape, bool), {leader: rng.permutation(rows) for leader in leaders}
+    for j, leader in zip(columns, leaders, strict=True):
+        known = orders[leader][np.isfinite(values[orders[leader], j])]
+        hidden[known[: round(share * len(known))], j] = True
     return hidden
+
+
+def _block_leaders(holes: np.ndarray) -> list[int]:
+    """For each column, the first one that has mostly the same holes."""
+    flags = holes.astype(np.float32)
+    both, counts = flags.T @ flags, flags.sum(axis=0)
+    alike = (both >= 2) & (both >= BLOCK_OVERLAP * (counts[:, None] + counts - both))
+    return (alike | np.eye(len(alike), dtype=bool)).argmax(axis=0).tolist()
 
 
 def chains_of(candidates: Iterable[str]) -> list[str]:
@@ -74,7 +89,7 @@ def run_trials(
 ) -> dict[int, Trial]:
     """Ask every candidate for the `hidden` cells. Chains are fitted without them, unless fitted on other rows."""
     masked = np.where(hidden, np.nan, values)
-    asked = replace(layout, targets=hidden.any(axis=0))
+    asked = replace(layout, targets=np.asarray(hidden.any(axis=0)))
     predictions = {}
     for name, chain in chains.items():
         # Sweeps need every column's fills; a single pass needs only the columns that are asked for.
@@ -107,7 +122,7 @@ def validate(
         columns = rng.choice(columns, MAX_COLUMNS, replace=False)
     trials: dict[int, list[Trial]] = {}
     for _ in range(recipe.hidden_sets):
-        hidden = hide(values, columns, recipe.hidden_share, rng)
+        hidden = hide(values, columns, recipe.hidden_share, rng, in_blocks=recipe.cautious)
         if hidden.any():
             for j, trial in run_trials(values, layout, recipe.candidates, chains, hidden, seed, mapper, fitted).items():
                 trials.setdefault(j, []).append(trial)

@@ -103,7 +103,8 @@ class CensoredColumn:
         x = self._read(rows)
         points = np.stack([model.quantiles(x, low, high) for model in self.models], axis=1)
         weights = np.ones_like(points) * self.weights[:, None] / len(_POINTS)
-        return Mixture(*(part.reshape(len(x), -1) for part in (weights, points, np.gradient(points, axis=2) / 2)))
+        shape = len(x), -1
+        return Mixture(weights.reshape(shape), points.reshape(shape), np.gradient(points, axis=2).reshape(shape) / 2)
 
     def _read(self, rows: np.ndarray) -> np.ndarray:
         x = self.features.encode(rows)

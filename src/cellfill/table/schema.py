@@ -223,7 +223,8 @@ class Schema:
 
     def _limits(self, values: np.ndarray, given: Limits | None) -> dict[int, tuple[np.ndarray, np.ndarray]]:
         """Each row's detection limits: those given with the rows, or else the declared ones."""
-        limits = {}
+        limits: dict[int, list[Any]] = {}
+        sides: Any
         for j, column in self.declared.items():
             if column.below is not None or column.above is not None:
                 sides = (column.above, column.below)
