@@ -48,7 +48,8 @@ def test_streaming_gives_the_fills_of_one_block(data, monkeypatch):
 
 def test_a_saved_imputer_fills_the_same_and_reads_one_row_as_it_learned(data):
     run("impute data.csv --save m.cellfill")
-    run("impute data.csv --model m.cellfill -o again.csv")
+    run("impute data.csv --model m.cellfill -o again.csv --report r.html")
+    assert "<h1>The table that m.cellfill learned from</h1>" in Path("r.html").read_text("utf-8")
     assert Path("again.csv").read_bytes() == Path("data.filled.csv").read_bytes()
     Path("new.csv").write_text("x;y;size\n13;NA;BIG\n", "utf-8")
     run("impute new.csv --model m.cellfill")
@@ -90,7 +91,9 @@ def test_declarations(data):
 
 def test_holes_that_do_not_apply_stay_and_the_summary_says_how_to_fill_them(data):
     data.with_columns(pl.when(pl.col("size") == "Big").then("y")).write_csv("data.csv", null_value="?")
-    assert "--not-applicable declared" in run("impute data.csv")
+    summary = run("impute data.csv")
+    assert "Not filled: its holes are not applicable." in summary
+    assert "--not-applicable declared" in summary
     assert Path("data.filled.csv").read_bytes() == Path("data.csv").read_bytes()
     run("impute data.csv --not-applicable declared")
     assert "?" not in Path("data.filled.csv").read_text("utf-8")
@@ -111,6 +114,7 @@ def test_an_empty_column_stays_and_is_named(data):
         ("-o out.csv --record out.csv", "Two outputs"),
         ("-o nowhere/out.csv", "no such folder"),
         ("-o out.json", "Cannot write"),
+        ("--record out.json", "Cannot write"),
         ("--draws 2 -o -", "one file each"),
         ("-c y=3", "NAME.KEY=VALUE"),
         ("-c z.min=3", "no column 'z'"),
@@ -128,6 +132,22 @@ def test_a_refusal_names_its_cause_and_leaves_the_folder_as_it_was(data, flags, 
     with pytest.raises(ValueError, match=message):
         run(f"impute data.csv {flags}")
     assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+@pytest.mark.parametrize("command", ["impute", "inspect"])
+def test_a_kind_of_file_that_is_not_read_is_named_as_the_cause(data, command):
+    Path("survey.sav").write_bytes(b"$FL2\xff")
+    with pytest.raises(ValueError, match=r"Cannot read survey\.sav"):
+        run(f"{command} survey.sav")
+
+
+def test_a_read_only_folder_is_refused_by_the_name_of_the_output(data, monkeypatch):
+    def refuse(**_):
+        raise PermissionError(13, "Permission denied", ".cellfill-draft")
+
+    monkeypatch.setattr("cellfill.files.outputs.TemporaryDirectory", refuse)
+    with pytest.raises(ValueError, match=r"Cannot write data\.filled\.csv: Permission denied"):
+        run("impute data.csv")
 
 
 def test_overwrite_fills_in_place_and_keeps_the_permissions(data):

@@ -35,6 +35,12 @@ def test_a_pipe_carries_only_the_table_and_needs_no_slow_import(data):
     assert b"Filled 28 cells" in result.stderr
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="no /dev/stdout")
+def test_a_pipe_named_by_its_path_carries_only_the_table(data):
+    result = cellfill("impute", "data.csv", "-o", "/dev/stdout", "--recipe", "fast")
+    assert pl.read_csv(io.BytesIO(result.stdout)).shape == data.shape
+
+
 def test_an_error_is_one_line(data):
     result = cellfill("inspect", "absent.csv")
     assert (result.returncode, result.stderr.decode().strip()) == (1, "Error: absent.csv: No such file or directory.")

@@ -4,9 +4,11 @@ import math
 from datetime import date, datetime, time
 
 import numpy as np
+import polars as pl
 import pytest
 
 from cellfill.files import FileError
+from cellfill.files.dates import Dates
 
 
 def column(cells, delimiter=";"):
@@ -21,6 +23,7 @@ def column(cells, delimiter=";"):
         (["48.0", "7.0"], [48, 7], 30, "30.0"),
         (["48", "7"], [48, 7], 30.123456789, "30.1235"),
         (["0.123456789", "0.5"], [0.123456789, 0.5], 1 / 3, "0.333333333"),
+        (["0.30000000000000004", "0.5"], [0.30000000000000004, 0.5], 8.8, "8.8"),
         (["1,5", "-2,25"], [1.5, -2.25], 1234.5, "1234,5"),
         (["0,125", "1,250"], [0.125, 1.25], 0.5, "0,500"),
         (["1,234.5", "12.0"], [1234.5, 12], 7654321, "7,654,321.0"),
@@ -31,6 +34,8 @@ def column(cells, delimiter=";"):
         (["12.5%", "7.0%"], [12.5, 7], 9.1, "9.1%"),
         (["$1,200.00", "-$3.50"], [1200, -3.5], -1000, "-$1,000.00"),
         (["12,50 €", "3,00\xa0€"], [12.5, 3], 4, "4,00 €"),
+        (["$5", "12", "7"], [5, 12, 7], 9, "9"),
+        (["$(5.00)", "$6.00"], [-5, 6], -3, "($3.00)"),
         (["(40)", "15"], [-40, 15], -3, "(3)"),
         (["\u22124", "\uff11\uff12"], [-4, 12], 5, "5"),
         (["1.25e-09", "3.00e-08"], [1.25e-9, 3e-8], 4.567e-9, "4.57e-09"),
@@ -47,6 +52,8 @@ def column(cells, delimiter=";"):
         (["2024-01"], [date(2024, 1, 1)], date(2024, 3, 1), "2024-03"),
         (["2024-01-31T08:30:00Z"], [datetime(2024, 1, 31, 8, 30)], datetime(2024, 3, 5, 9), "2024-03-05T09:00:00Z"),
         (["2024-01-31 08:30+02:00"], [datetime(2024, 1, 31, 6, 30)], datetime(2024, 3, 5, 9), "2024-03-05 09:00+00:00"),
+        (["2024-01-31 08:30+02"], [datetime(2024, 1, 31, 6, 30)], datetime(2024, 3, 5, 9), "2024-03-05 09:00+00"),
+        (["2024-01-31 08:30 UTC"], [datetime(2024, 1, 31, 8, 30)], datetime(2024, 3, 5, 9), "2024-03-05 09:00 UTC"),
         (["1/31/2024 1:05 PM"], [datetime(2024, 1, 31, 13, 5)], datetime(2024, 3, 5, 9), "3/5/2024 9:00 AM"),
         (["08:30:00.250000"], [time(8, 30, 0, 250000)], time(9), "09:00:00.000000"),
         (["08:30", "17:05"], [time(8, 30), time(17, 5)], time(9), "09:00"),
@@ -121,8 +128,41 @@ def test_na_replaces_the_usual_spellings(opened):
         opened(text, na=["cod=NA"])
 
 
+def test_a_usual_spelling_that_na_turns_into_a_label_is_named(opened):
+    assert "'?' was kept as a label" in " ".join(opened(column(["a", "?", "b"]), na=["-99"]).notes)
+
+
 def test_exact_labels_stay_apart(opened):
     assert opened(column(["AA", "Aa", "aa"]), exact_labels=True).sample["x"].to_list() == ["AA", "Aa", "aa"]
+    assert opened(column(["True", "False"]), exact_labels=True).sample["x"].to_list() == [True, False]
+
+
+@pytest.mark.parametrize(
+    ("known", "cells", "values"),
+    [
+        (["NA", "ZA"], ["NA"], ["NA"]),
+        (["BW", "ZA"], ["NA"], ["NA"]),
+        (["+", "-"], ["-"], ["-"]),
+        (["found", "missing"], ["missing"], ["missing"]),
+        (["red", "blue"], ["NA", "XL"], [None, "XL"]),
+        (["AA", "Aa", "aa"], ["aa", "Aa"], ["aa", "Aa"]),
+        (["False", "True"], ["TRUE", "maybe"], [True, None]),
+        (["True"], ["True", "False"], ["True", "False"]),
+    ],
+)
+def test_a_few_rows_are_read_by_the_labels_that_a_saved_imputer_knows(opened, known, cells, values):
+    assert opened(column(cells), kinds={"x": "text"}, labels={"x": known}).sample["x"].to_list() == values
+
+
+def test_a_column_with_no_date_to_follow_gets_plain_iso(refill):
+    filled = refill(column([""]), {"x": date(2024, 3, 5)}, kinds={"x": "date"})
+    assert filled.read_text("utf-8") == column(["2024-03-05"])
+    assert Dates().spell(pl.Series([datetime(2024, 3, 5, 9)]))[0] == "2024-03-05 09:00:00"
+
+
+@pytest.mark.parametrize("slip", ["10²", "0.5¹", "12%"])
+def test_a_power_a_footnote_mark_or_a_stray_percentage_is_no_plain_number(opened, slip):
+    assert opened(column(["0.1", slip, "0.3"])).first.cells["x"].unreadable.to_list() == [False, True, False]
 
 
 @pytest.mark.parametrize("slip", ["about 5", "€5"])

@@ -36,6 +36,10 @@ WAYS = {
     "repeated header": CLEAN.replace("cy", "name,size,age\ncy"),
     "comment": CLEAN.replace("cy", "# second wave\ncy"),
     "totals": CLEAN + "Total,,123\n",
+    "comment with a comma": CLEAN.replace("cy", "# second wave, see notes\ncy"),
+    "statistics": CLEAN + "Mean,,41\nSD,,11\nMax,,52\n",
+    "footnote right below": CLEAN + "* estimated,,\nSource: our survey,,\n",
+    "totals and a footnote with a comma": CLEAN + "Total,,123\nSource: ONS, 2024\n",
     "footnote": CLEAN + ",,\nSource: our survey,,\n",
     "empty last column": CLEAN.replace("\n", ",\n"),
     "trailing delimiters": CLEAN.replace("\n", ",\n").replace("age,", "age"),
@@ -66,6 +70,8 @@ def test_every_way_reads_the_same_and_comes_back_as_typed(opened, refill, text):
         (",2019,2020\nx,1,2\ny,,3\n", {"2019": 4}, ",2019,2020\nx,1,2\ny,4,3\n"),
         ("sex,n\nTotal,1\nMale,2\nTotal,\n", {"n": 3}, "sex,n\nTotal,1\nMale,2\nTotal,3\n"),
         ("*,^a$\n1,2\n3,\n", {"[^a$]": 4}, "*,^a$\n1,2\n3,4\n"),
+        ("name,n\nAnn,1\nMax,\n", {"n": 3}, "name,n\nAnn,1\nMax,3\n"),
+        ("a\tb\tc\nr1\t1\t2\t3\nr2\tNA\t4\t5\n", {"a": 3}, "a\tb\tc\nr1\t1\t2\t3\nr2\t3\t4\t5\n"),
         ("a\n1\nNA\n", {"a": 2}, "a\n1\n2\n"),
     ],
 )
@@ -86,6 +92,11 @@ def test_fills_follow_the_dialect(refill, before, fills, after):
 def test_a_bad_file_is_refused_with_its_cause(opened, text, message):
     with pytest.raises(FileError, match=message):
         opened(text)
+
+
+def test_a_long_outage_at_the_end_is_not_a_footnote(opened):
+    text = "time,x\n" + "".join(f"2024-01-31 08:{minute:02},{minute if minute < 30 else ''}\n" for minute in range(60))
+    assert opened(text).rows == 60
 
 
 def test_a_file_without_names(refill):

@@ -54,6 +54,44 @@ def test_a_workbook_gets_typed_fills_and_keeps_all_else(workbook, refill):
         assert new.read("xl/worksheets/sheet2.xml").count(b"2,5") == 1  # not under the merged cell
 
 
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ("<f>A2*$B2</f>", "<f>A3*$B3</f>"),
+        ("<f>PRODUCT(A2:B2)</f>", "<f>PRODUCT(A3:B3)</f>"),
+        ('<f t="shared" ref="C2:C3" si="0">A2*B2</f>', '<f t="shared" si="0"/>'),
+        ("<f>T[[#This Row],[a]]*T[[#This Row],[b]]</f>",) * 2,
+    ],
+)
+def test_the_result_of_a_formula_that_reads_a_hole_is_not_taken_as_known(opened, refill, tmp_path, first, second):
+    book = openpyxl.Workbook()
+    for row in ["a", "b", "product", "next", "other"], [2, 3, 6, 7, 20], [4, None, 0, 1, 40]:
+        book.active.append(row)
+    book.save(tmp_path / "plain.xlsx")
+    formulas = {6: first, 0: second, 1: "<f>C3+1</f>", 40: "<f>A3*10+Other!B3*B30</f>"}
+    with zipfile.ZipFile(tmp_path / "plain.xlsx") as old, zipfile.ZipFile(tmp_path / "in.xlsx", "w") as new:
+        for part in old.namelist():
+            text = old.read(part).decode()
+            for value, formula in formulas.items():
+                text = text.replace(f't="n"><v>{value}</v>', f't="n">{formula}<v>{value}</v>')
+            new.writestr(part, text)
+    table = opened(tmp_path / "in.xlsx")
+    assert table.sample.rows() == [(2, 3, 6, 7, 20), (4, None, None, None, 40)]
+    assert "In 'product', formulas" in " ".join(table.notes)
+    sheet = openpyxl.load_workbook(refill(tmp_path / "in.xlsx", {"b": 5, "product": 20}, "out.xlsx")).active
+    assert (sheet["B3"].value, sheet["C3"].data_type) == (5, "f")
+
+
+def test_numbers_are_numbers_in_a_blank_column_and_among_labels(refill, tmp_path):
+    book = openpyxl.Workbook()
+    for row in ["id", "blank", "stage"], [1, "NA", 1], [2, None, 2], [3, None, "3+"], [4]:
+        book.active.append(row)
+    book.save(tmp_path / "in.xlsx")
+    kinds = {"blank": "number", "stage": "text"}
+    filled = refill(tmp_path / "in.xlsx", {"blank": 2.5, "stage": "2"}, "out.xlsx", kinds=kinds)
+    assert [cell.value for cell in openpyxl.load_workbook(filled).active[5]] == [4, 2.5, 2]
+
+
 def test_choosing_a_sheet(workbook, opened):
     assert "'Data'" in " ".join(opened(workbook).notes)
     assert opened(workbook, sheet="Data").sample["size"].to_list() == [1.234, None, None, 5.678]
@@ -79,6 +117,7 @@ def test_parquet_keeps_its_schema_and_its_observed_cells(refill, tmp_path):
         "money": (pa.decimal128(6, 2), Decimal("1.25"), Decimal("2.50")),
         "flag": (pa.bool_(), True, False),
         "label": (pa.string(), " a", "b"),
+        "view": (pa.string_view(), "a", "b"),
         "coded": (pa.dictionary(pa.int8(), pa.string()), "x", "y"),
         "moment": (pa.timestamp("ms", "Europe/Paris"), moment, moment + timedelta(hours=1)),
         "span": (pa.duration("s"), timedelta(1), timedelta(2)),
@@ -100,6 +139,21 @@ def test_parquet_from_pandas_keeps_its_index_and_the_order_of_labels(refill, tmp
     filled = pd.read_parquet(refill(tmp_path / "in.parquet", {"x": 2, "grade": "low"}, "out.parquet", na=["-99"]))
     frame.loc["q"] = [2.0, "low"]
     pd.testing.assert_frame_equal(filled, frame)
+
+
+def test_parquet_types_that_little_else_knows(opened, refill, tmp_path):
+    pd.DataFrame({"month": pd.PeriodIndex(["2024-01", None], freq="M")}).to_parquet(tmp_path / "in.parquet")
+    table = opened(tmp_path / "in.parquet")
+    with table.writer(tmp_path / "out.parquet") as write:
+        for part in table.parts():
+            write(part, part.values[[0, 0]])
+    assert list(pd.read_parquet(tmp_path / "out.parquet")["month"].astype(str)) == ["2024-01"] * 2
+    for name in "out.csv", "out.xlsx":
+        with pytest.raises(FileError, match=r"'month'.*only Parquet"):
+            refill(tmp_path / "in.parquet", {}, name)
+    pq.write_table(pa.table({"vast": pa.array([1], pa.decimal256(50))}), tmp_path / "in.parquet")
+    with pytest.raises(FileError, match="'vast' has 256-bit"):
+        opened(tmp_path / "in.parquet")
 
 
 def test_a_change_of_format_types_the_values_and_loses_no_cell(refill):

@@ -60,7 +60,8 @@ def impute(
     from cellfill.estimators import saving
     from cellfill.estimators.filler import Filler, FillWarning, Settings
     from cellfill.estimators.workers import workers
-    from cellfill.files.outputs import STANDARD, Outputs, filled_names
+    from cellfill.files.export import check_writable
+    from cellfill.files.outputs import STANDARD, Outputs, filled_names, is_stream
     from cellfill.report import terminal
 
     chosen: dict[str, Any] = {"recipe": recipe, "fill": fill, "mechanism": mechanism, "seed": seed}
@@ -69,6 +70,8 @@ def impute(
         flags = ", ".join(f"--{name.replace('_', '-')}" for name in ["column", *chosen])
         raise ValueError(f"A saved imputer keeps its own settings, so --model takes none of {flags}.")
     targets = filled_names(source.file, output, draws)
+    if record:
+        check_writable(record)
 
     with Outputs() as outputs, warnings.catch_warnings(record=True, action="always", category=FillWarning) as warned:
         inputs = [source.file, *([model] if model else [])]
@@ -82,20 +85,21 @@ def impute(
             filled = _stream(table, filler, drafts, record and extras[record], bool(draws), mapper, quiet)
         notes = [*table.notes, *dict.fromkeys(str(warning.message) for warning in warned)]
         if model:
-            notes.append("The verdicts are those of the table that the saved imputer learned from.")
+            notes.append("The verdicts and what follows are about the table that the saved imputer learned from.")
         if save:
             saving.save(filler, extras[save])
         if report:
             from cellfill.report.page import render
 
-            extras[report].write_text(render(filler.report, source.file.name, notes), encoding="utf-8")
+            title = "Standard input" if source.file == STANDARD else source.file.name
+            title = f"The table that {model.name} learned from" if model else title
+            extras[report].write_text(render(filler.report, title, notes), encoding="utf-8")
         summary = None if quiet else filler.report
         outputs.publish()
     if summary:
-        written = [str(path) for path in (*targets[:1], *targets[1:][-1:])]
-        terminal.summarise(
-            summary, filled, table.rows, " to ".join(written), notes, stderr=STANDARD in (*targets, *extras)
-        )
+        ends = ["to standard output" if path == STANDARD else str(path) for path in (*targets[:1], *targets[1:][-1:])]
+        piped = any(map(is_stream, (*targets, *extras)))
+        terminal.summarise(summary, filled, table.rows, " to ".join(ends), notes, stderr=piped)
 
 
 def _expected(filler: "Filler") -> tuple[dict[str, str], dict[str, list[str]]]:

@@ -60,7 +60,7 @@ class Input:
             help="What marks a hole besides an empty cell, in place of the usual spellings. Repeatable.",
         ),
     ] = None
-    exact_labels: Annotated[bool, Option("--exact-labels", help="Keep labels apart that differ only by case.")] = False
+    exact_labels: Annotated[bool, Option("--exact-labels", help="Never merge labels that look alike.")] = False
     decimal: Annotated[Literal[".", ","] | None, Option(help="The decimal mark.")] = None
     dates: Annotated[Literal["dmy", "mdy"] | None, Option(help="The order of dates like 01/02/2024.")] = None
     header: Annotated[int | None, Option(min=0, metavar="ROW", help="The row of column names; 0 if there is none.")] = (

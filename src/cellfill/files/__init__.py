@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 
 from cellfill.files.compression import magic
 from cellfill.files.delimited import Delimited
-from cellfill.files.export import format_of
+from cellfill.files.export import check_readable, format_of
 from cellfill.files.outputs import STANDARD, is_stream
 from cellfill.files.reading import FileError, Reading
 from cellfill.files.source import Source
@@ -21,7 +21,8 @@ __all__ = ["FileError", "FileTable", "Reading", "read"]
 
 @contextmanager
 def read(path: Path, reading: Reading) -> Iterator[FileTable]:
-    """Open a CSV, TSV, Parquet or xlsx file, whatever its name. `-` is standard input."""
+    """Open a CSV, TSV, Parquet or xlsx file, known by its first bytes. `-` is standard input."""
+    check_readable(path)
     named = format_of(path)
     with ExitStack() as stack:
         if is_stream(path):  # a pipe can be read only once

@@ -17,6 +17,7 @@ _NEVER_LABELS = ["", "?", ".", "N/A", "n/a", "N.A.", "n.a.", "NaN", "nan", "NULL
 _SELDOM_LABELS = ["missing", "Missing", "MISSING", "--", "\N{EN DASH}", "\N{EM DASH}"]
 _NEVER_NUMBERS = ["na", "-", "..", "...", "??", "none", "nil", "nat", "unknown", "not available", "no data"]
 USUAL_HOLES = [spelling.lower() for spelling in _NEVER_LABELS + _SELDOM_LABELS + _NEVER_NUMBERS]
+LIKELY_HOLES = [*_NEVER_LABELS, "NA"]  # even among labels
 _STACKED_CELLS = 100_000
 _ABOVE, _BELOW = "^[>≥]", "^[<≤]"
 
@@ -102,14 +103,17 @@ def _among(text: pl.Series, spellings: Sequence[str], any_case: bool) -> pl.Seri
     return (text.str.to_lowercase() if any_case else text).is_in(spellings)
 
 
-def _missing_labels(text: pl.Series) -> list[str]:
+def _missing_labels(text: pl.Series, known: Sequence[str]) -> list[str]:
     """NA is Namibia among countries and North America among regions, and a dash is a result beside a plus."""
     missing = _NEVER_LABELS + _SELDOM_LABELS
+    text = pl.concat([text, pl.Series(known, dtype=pl.String)])  # a few new rows may not show what the column holds
     others = text.filter(~text.is_in([*missing, "NA"])).unique()
     codes = len(others) and others.str.contains("^[A-Z]{2}$").mean() > 0.9  # type: ignore[operator]
     if not codes and not others.is_in(["EU", "EMEA", "APAC", "LATAM"]).any():
         missing.append("NA")
-    return missing if "+" in others else [*missing, "-"]
+    if "+" not in others:
+        missing.append("-")
+    return [spelling for spelling in missing if not spelling or spelling not in known]
 
 
 def _mostly(notation: Numbers | Dates, text: pl.Series) -> bool:
@@ -173,6 +177,7 @@ def infer_columns(sample: pl.DataFrame, reading: Reading, mark: str | None, stor
         elif name in present and (notation := notation_of(name)):
             yield FileColumn(name, notation, missing[name] or USUAL_HOLES, not missing[name])
         else:
-            spellings = missing[name] or _missing_labels(texts[name])
+            known = reading.labels.get(name, ())
+            spellings = missing[name] or _missing_labels(texts[name], known)
             cells = sample[name].filter(~_among(texts[name], spellings, False))
-            yield FileColumn(name, Labels.infer(cells, reading.labels.get(name, ()), reading.exact_labels), spellings)
+            yield FileColumn(name, Labels.infer(cells, known, reading.exact_labels), spellings)

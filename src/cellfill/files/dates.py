@@ -22,7 +22,8 @@ _DAYS = [
     *("%Y-%m", "%b %Y", "%B %Y"),
 ]
 _CLOCKS = ["%H:%M", "%H:%M:%S", "%H:%M:%S%.f", "%I:%M %p", "%I:%M:%S %p"]
-_TIMES = ["", *(gap + clock + zone for gap in " T" for clock in _CLOCKS for zone in ("", "Z", "%:z"))]
+_ZONES = ["", "Z", " UTC", "%:z", "%#z"]  # the last reads +01
+_TIMES = ["", *(gap + clock + zone for gap in " T" for clock in _CLOCKS for zone in _ZONES)]
 
 
 def _starts(cells: pl.Series, day: str) -> pl.Series:
@@ -73,7 +74,7 @@ def date_order(cells: pl.Series) -> str | None:
 @dataclass(frozen=True)
 class Dates:
     patterns: tuple[tuple[str, str], ...] = (("%Y-%m-%d", ""),)
-    spelling: str = "iso"
+    spelling: str | None = None  # for a column with no date to follow
 
     @classmethod
     def infer(cls, cells: pl.Series, order: str) -> "Dates | None":
@@ -99,7 +100,9 @@ class Dates:
         return values if any(time for _, time in self.patterns) else values.dt.date()
 
     def spell(self, values: pl.Series) -> pl.Series:
-        return values.dt.to_string(self.spelling.replace("%:z", "+00:00"))  # offsets were read as UTC
+        if self.spelling is None:
+            return values.dt.to_string().str.replace(r"\.0+$", "")
+        return values.dt.to_string(self.spelling.replace("%:z", "+00:00").replace("%#z", "+00"))  # read as UTC
 
     def __str__(self) -> str:
         return self.spell(pl.Series([datetime(2024, 1, 31, 13, 5)]))[0]

@@ -34,6 +34,14 @@ def _sniff(lines: list[str]) -> str:
     return max(",\t;|", key=regularity)
 
 
+def _has_row_names(body: list[tuple[str | None, ...]], named: int) -> bool:
+    """R's write.table leaves the column of row names out of the header."""
+    rows = [row for row in body if any(row)]
+    if min(named, len(rows)) < 2 or any(len(row) - row.count(None) != named + 1 for row in rows):
+        return False
+    return len({row[0] for row in rows}) == len(rows) and any(str(row[named]).strip() for row in rows)
+
+
 class Delimited:
     stored: Set[str] = frozenset()
 
@@ -49,11 +57,13 @@ class Delimited:
         self._top = top[:header]
         self.format = "tsv" if self._delimiter == "\t" else "csv"
         self.mark = "." if self._delimiter == "," else None
-        self.names = column_names(
-            [cell for cell in head[header - 1] if cell is not None] if header else [""] * fields.width
-        )
         self.row_bytes = sum(map(len, top)) // len(top)
         self.notes = title_note(head, header)
+        names = [cell for cell in head[header - 1] if cell is not None] if header else [""] * fields.width
+        if _has_row_names(head[header:], len(names)):
+            names.insert(0, "")
+            self.notes.append("Every row has one more cell than the header, so the first was taken as the row's name.")
+        self.names = column_names(names)
         if len(self.names) == 1:
             self.notes.append("Only one column was found. If there are more, pass --delimiter.")
 

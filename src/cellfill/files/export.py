@@ -27,6 +27,11 @@ def format_of(path: Path) -> str | None:
     return _FORMATS.get(Path(path.stem if path.suffix.lower() in CODECS else path.name).suffix.lower())
 
 
+def check_readable(path: Path) -> None:
+    if path.suffix.lower() in _OTHERS:
+        raise FileError(f"Cannot read {path.name}. Save it as CSV, TSV, Parquet or xlsx.")
+
+
 def check_writable(path: Path) -> None:
     """A name must not promise a format that its file will not have."""
     if path.suffix.lower() in _OTHERS or (path.suffix.lower() in CODECS and format_of(path) in ("parquet", "xlsx")):
@@ -41,14 +46,19 @@ def export(path: Path, format: str) -> AbstractContextManager[Append]:
     return _parquet(path) if format == "parquet" else _workbook(path)
 
 
+def _check_flat(frame: pl.DataFrame) -> None:
+    for name, dtype in frame.schema.items():
+        if dtype.is_nested() or dtype == pl.Binary or isinstance(dtype, pl.BaseExtension):
+            raise FileError(f"Column {name!r} is of type {dtype}, which only Parquet can store.")
+
+
 @contextmanager
 def _delimited(path: Path, delimiter: str) -> Iterator[Append]:
     with open_text(path, "wb", "utf-8") as text:
         header = [True]
 
         def append(frame: pl.DataFrame) -> None:
-            if nested := [name for name, dtype in frame.schema.items() if dtype.is_nested() or dtype == pl.Binary]:
-                raise FileError(f"Column {nested[0]!r} holds lists, records or bytes, which only Parquet can store.")
+            _check_flat(frame)
             frame = frame.with_columns(pl.col(pl.Duration).dt.to_string(), pl.col(pl.String).replace("", None))
             text.write(frame.write_csv(separator=delimiter, include_header=bool(header)))
             header.clear()
@@ -81,6 +91,7 @@ def _workbook(path: Path) -> Iterator[Append]:
     frames: list[pl.DataFrame] = []
 
     def append(frame: pl.DataFrame) -> None:
+        _check_flat(frame)
         frames.append(frame)
         if sum(map(len, frames)) >= _SHEET_ROWS or frame.width > _SHEET_COLUMNS:
             raise FileError(f"A sheet holds {_SHEET_ROWS:,} rows by {_SHEET_COLUMNS:,} columns. Write CSV or Parquet.")

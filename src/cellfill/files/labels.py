@@ -9,7 +9,7 @@ import polars as pl
 def clean(cells: pl.Series) -> pl.Series:
     """Without outer spaces, and with no-break spaces, full-width letters and loose accents in their plain forms."""
     if cells.str.len_bytes().sum() != cells.str.len_chars().sum():
-        cells = cells.str.normalize("NFKC")
+        cells = cells.zip_with(cells.str.contains(r"\p{No}"), cells.str.normalize("NFKC"))  # 10² is not 102
     return cells.str.strip_chars()
 
 
@@ -22,19 +22,22 @@ class Labels:
     own: pl.Series  # the file's commonest spelling of each label
     known: pl.Series  # the spelling that the imputer sees: a saved imputer's, or else the file's
     merged: list[str]  # spellings that were read as another
+    boolean: bool
 
     @classmethod
     def infer(cls, cells: pl.Series, known: Sequence[str] = (), exact: bool = False) -> "Labels":
         counts = cells.str.strip_chars().alias("label").drop_nulls().value_counts()
-        spellings = counts.sort(["count", "label"], descending=[True, False])["label"].head(0 if exact else len(counts))
-        first = fold(spellings).is_first_distinct()
-        theirs = pl.concat([pl.Series([] if exact else known, dtype=pl.String), spellings.filter(first)])
-        return cls(
-            spellings.filter(first), theirs.filter(fold(theirs).is_first_distinct()), list(spellings.filter(~first))
-        )
+        spellings = counts.sort(["count", "label"], descending=[True, False])["label"]
+        theirs, first = pl.Series(known, dtype=pl.String), fold(spellings).is_first_distinct()
+        boolean = sorted(fold((theirs if known else spellings.filter(first)).head(3))) == ["false", "true"]
+        if not boolean and (exact or fold(theirs).is_duplicated().any()):  # the saved imputer kept them apart
+            return cls(spellings.clear(), spellings.clear(), [], boolean)
+        own = spellings.filter(first)
+        theirs = pl.concat([theirs, own])
+        return cls(own, theirs.filter(fold(theirs).is_first_distinct()), list(spellings.filter(~first)), boolean)
 
     def read(self, cells: pl.Series) -> pl.Series:
-        if sorted(fold(self.known.head(3))) == ["false", "true"]:
+        if self.boolean:
             return fold(cells).replace_strict({"false": False, "true": True}, default=None, return_dtype=pl.Boolean)
         return _respell(cells.str.strip_chars(), self.known)
 

@@ -11,6 +11,8 @@ from cellfill.files.reading import FileError
 HEAD = 200  # rows searched for the header
 _NUMBER = re.compile(r"[-+]?\d*[.,]?\d+([eE][-+]?\d+)?")
 _TOTAL = re.compile(r"(?i)((grand )?totals?|sum|summe|gesamt|average|mean):?")
+_STATISTIC = re.compile(r"(?i)(median|min(imum)?|max(imum)?|s\.?d\.?|std(ev)?\.?|count|n):?")  # or a name, if alone
+REMARK = r"(?i)^\s*(#+\s|[*†]+\s?[a-z]|(sources?|notes?):)"
 Row = Sequence[str | None]
 
 
@@ -71,14 +73,16 @@ def title_note(head: Sequence[Row], header: int) -> list[str]:
 
 def find_footer(tail: dict[int, Row], sample: pl.DataFrame) -> int | None:
     """The first row of the totals and footnotes among the last rows that are not empty, given by number."""
-    footer = None
+    footer, earliest = None, min(tail, default=0)
     for number, row in reversed(tail.items()):
         places = _used(row)
         first = str(row[places[0]]).strip()
-        lone = len(places) == 1 and len(row) > 1
-        total = _TOTAL.fullmatch(first) and (sample.to_series(places[0]) == row[places[0]]).sum() <= 1  # else a label
-        if total or (lone and " " in first and number - 1 not in tail):
+        lone, remark = len(places) == 1 and len(row) > 1, re.match(REMARK, first)
+        apart = number > earliest and number - 1 not in tail
+        once = (sample.to_series(places[0]) == row[places[0]]).sum() <= 1  # else a label
+        total, statistic = once and _TOTAL.fullmatch(first), once and _STATISTIC.fullmatch(first)
+        if total or (apart and (remark or (lone and " " in first))):
             footer = number
-        elif not lone:
+        elif not (lone or remark or statistic):
             break
     return footer

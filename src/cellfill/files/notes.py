@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Iterator
 
 import polars as pl
 
-from cellfill.files.columns import Cells, FileColumn
+from cellfill.files.columns import LIKELY_HOLES, Cells, FileColumn
 from cellfill.files.labels import Labels
 
 _CODES = [-9, -99, -999, -9999]
@@ -37,8 +37,9 @@ class Notes:
                         f"In {name!r}, {_some(notation.merged)} counted as another label that differs only by case, "
                         "spaces or a final period (--exact-labels keeps them apart)."
                     )
-                if "NA" in notation.own:
-                    self.add(f"In {name!r}, 'NA' was kept as a label (--na '{name}=NA' makes it a hole).")
+                labels = read.cast(pl.String)
+                for label in labels.filter(labels.is_in(LIKELY_HOLES)).unique().sort():
+                    self.add(f"In {name!r}, {label!r} was kept as a label (--na '{name}={label}' makes it a hole).")
             elif (
                 read.dtype.is_numeric()
                 and (negative := read.filter(read < 0)).n_unique() == 1

@@ -24,7 +24,8 @@ Census = list[tuple[re.Match[str], int]]  # the shapes that are numbers, and how
 
 
 def _shapes(cells: pl.Series) -> pl.Series:
-    return cells.str.replace_many(_SIGNS | dict.fromkeys("023456789", "1"))
+    shapes = cells.str.replace_many(_SIGNS | dict.fromkeys("023456789", "1"))
+    return shapes.str.replace(rf"^({_UNIT} ?)\(", "($1")  # Excel's $(40) is ($40)
 
 
 def _marks(parts: re.Match[str]) -> set[str]:
@@ -63,6 +64,7 @@ class Numbers:
     most: int = 0
     exponent: str = ""  # "e" or "E" if most cells have one
     brackets: bool = False  # accountants' negatives
+    bare: bool = False  # most cells go without the prefix and the suffix
 
     @classmethod
     def infer(cls, census: Census, mark: str) -> "Numbers | None":
@@ -79,15 +81,18 @@ class Numbers:
 
         decimals = [len(re.findall(rf"[{mark}](1*)|$", parts[0])[0]) for parts, _ in census if "1" in parts[0]] or [0]
         scientific = sum(count if parts["exponent"] else -count for parts, count in census) > 0
+        bare = sum(-count if parts["prefix"] or parts["suffix"] else count for parts, count in census) > 0
+        suffix = commonest("suffix")
         return cls(
             mark,
             commonest("group"),
             commonest("prefix"),
-            commonest("suffix"),
+            "" if bare and "%" in suffix else suffix,  # among plain numbers, 12% may be 12 or 0.12
             least=min(decimals),
             most=max(decimals),
             exponent=commonest("exponent")[:1] if scientific else "",
             brackets=bool(commonest("bracket")),
+            bare=bare,
         )
 
     def check_unambiguous(self, cells: pl.Series) -> None:
@@ -125,10 +130,12 @@ class Numbers:
         if self.exponent:
             digits = f"{abs(value):.{max(self.most, 2)}{self.exponent}}"
         else:
-            decimals = self.most if self.most > 6 else max(self.most + 1, 5 - Decimal(value).adjusted())
-            needed = len(f"{value:.{decimals}f}".rstrip("0").partition(".")[2])
-            digits = f"{abs(value):,.{max(self.least, needed)}f}"
-        text = self.prefix + digits.translate({ord(","): self.group, ord("."): self.mark}) + self.suffix
+            size = Decimal(repr(abs(value)))  # 8.8, not 8.800000000000001
+            decimals = self.most if self.most > 6 else max(self.most + 1, 5 - size.adjusted())
+            needed = len(f"{size:.{decimals}f}".rstrip("0").partition(".")[2])
+            digits = f"{size:,.{max(self.least, needed)}f}"
+        digits = digits.translate({ord(","): self.group, ord("."): self.mark})
+        text = digits if self.bare else self.prefix + digits + self.suffix
         if value >= 0:
             return text
         return f"({text})" if self.brackets else f"-{text}"

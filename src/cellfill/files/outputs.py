@@ -7,7 +7,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from cellfill.files.export import check_writable, split_name
+from cellfill.files.export import check_readable, check_writable, split_name
 from cellfill.files.reading import FileError
 
 STANDARD = Path("-")  # standard input or output
@@ -19,6 +19,7 @@ def is_stream(path: Path) -> bool:
 
 def filled_names(source: Path, output: Path | None, draws: int | None) -> list[Path]:
     """data.filled.csv unless `output` is given; with draws, that name with _1, _2, ... before its extension."""
+    check_readable(source)  # or the output's name would take the blame
     stem, extension = split_name(source)
     output = output or (STANDARD if is_stream(source) else source.parent / f"{stem}.filled{extension}")
     check_writable(output)
@@ -44,9 +45,11 @@ class Outputs(ExitStack):
             raise FileError(f"{path} is an input. Choose another name, or pass --overwrite to fill a file in place.")
         if target.is_dir() or not target.parent.is_dir():
             raise FileError(f"Cannot write {path}: " + ("it is a folder." if target.is_dir() else "no such folder."))
-        folder = self.enter_context(
-            TemporaryDirectory(prefix=".cellfill-", dir=None if is_stream(path) else target.parent)
-        )
+        parent = None if is_stream(path) else target.parent
+        try:
+            folder = self.enter_context(TemporaryDirectory(prefix=".cellfill-", dir=parent))
+        except OSError as error:
+            raise FileError(f"Cannot write {path}: {error.strerror}. Name a file in another folder.") from None
         self._drafts[target] = Path(folder, path.name)
         return self._drafts[target]
 

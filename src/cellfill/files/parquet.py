@@ -25,6 +25,8 @@ class Parquet:
             self._schema, metadata = pq.read_schema(path), pq.read_metadata(path)
         except pa.ArrowInvalid as error:
             raise FileError(f"The Parquet file is damaged: {error}") from None
+        if wide := [field.name for field in self._schema if pa.types.is_decimal256(field.type)]:
+            raise FileError(f"Column {wide[0]!r} has 256-bit decimals. Cast it to 128-bit decimals or floats first.")
         self.names = column_names(self._schema.names)
         sizes = (metadata.row_group(group).total_byte_size for group in range(metadata.num_row_groups))
         self.row_bytes = sum(sizes) // max(metadata.num_rows, 1)
@@ -51,6 +53,10 @@ class Parquet:
 
 
 def _filled(old: pa.Array, fill: Fill) -> pa.Array:
+    if isinstance(old.type, pa.BaseExtensionType):  # such as pandas' periods
+        return old.type.wrap_array(_filled(old.storage, fill))
+    if pa.types.is_string_view(old.type):  # Arrow cannot coalesce these
+        return _filled(old.cast(pa.large_string()), fill).cast(old.type)
     fills = fill.spread(fill.spelled, len(old))
     new = fills.to_arrow()
     if not pa.types.is_dictionary(old.type):

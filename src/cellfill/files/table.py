@@ -13,7 +13,7 @@ from cellfill.files.columns import Cells, infer_columns, read_columns
 from cellfill.files.compression import CODECS
 from cellfill.files.export import export, format_of
 from cellfill.files.labels import Labels
-from cellfill.files.layout import Row, find_footer, unnamed
+from cellfill.files.layout import REMARK, Row, find_footer, unnamed
 from cellfill.files.notes import Notes
 from cellfill.files.reading import FileError, Reading
 from cellfill.files.source import Block, Fill, Source
@@ -72,6 +72,7 @@ class FileTable:
             places = (~_empty(block.cells)).arg_true().to_numpy() if self._loose else np.arange(len(block.cells))
             if self._loose:
                 tail |= {block.start + int(place): block.cells.row(int(place)) for place in places[-_TAIL:]}
+                tail = dict(list(tail.items())[-_TAIL:])
             self.rows += len(places)
             keys = np.concatenate([keys, rng.random(len(places))])
             kept = np.sort(np.argsort(keys)[:size])
@@ -109,7 +110,8 @@ class FileTable:
             return pl.Series(comments)
         words = _count(column.unreadable for column in typed.values())
         used = _count(text.select(pl.all().str.strip_chars(" -").fill_null("") != ""))
-        return pl.Series(comments | (valueless & ((words > 1) | (words == used))))
+        marked = text[self.columns[0].name].str.contains(REMARK).fill_null(False).to_numpy()
+        return pl.Series(comments | (valueless & ((words > 1) | (words == used) | marked)))
 
     def parts(self) -> Iterator[Part]:
         for block in self._source.blocks(self._block_rows):

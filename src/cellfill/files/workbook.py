@@ -5,11 +5,12 @@ charts, pictures and the results of formulas.
 """
 
 import posixpath
+import re
 import warnings
 import zipfile
 from collections import Counter
 from collections.abc import Iterator, Set
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from copy import deepcopy
 from datetime import datetime, time, timedelta
 from pathlib import Path
@@ -18,7 +19,9 @@ from typing import Any
 import openpyxl
 import polars as pl
 from lxml import etree
-from openpyxl.utils import coordinate_to_tuple, get_column_letter
+from openpyxl.formula.tokenizer import TokenizerError
+from openpyxl.formula.translate import Translator, TranslatorError
+from openpyxl.utils import column_index_from_string, coordinate_to_tuple, get_column_letter
 from openpyxl.utils.datetime import to_excel
 from openpyxl.worksheet.cell_range import CellRange
 
@@ -30,6 +33,8 @@ from cellfill.files.source import Block, Fill, Write
 _BOOK = "xl/workbook.xml"
 _MOST_BYTES = 200_000_000  # of one sheet's XML: about five million cells, and 2.5 GB once parsed
 _PARSER = etree.XMLParser(resolve_entities=False)
+_REFERENCE = re.compile(r"(?<![\w!:$])\$?([A-Z]{1,3})\$?(\d+)(?::\$?([A-Z]{1,3})\$?(\d+))?(?![\w(])")
+_GAPS = {*USUAL_HOLES} - {"none", "nil", "unknown"}  # those may well be labels
 
 
 def _text(value: object) -> str:
@@ -75,6 +80,42 @@ def _numbered(parent: Any, tag: str) -> dict[int, Any]:
     return found
 
 
+def _formulas(sheet: Any) -> Iterator[tuple[int, dict[int, str]]]:
+    """Each row's number, and its formulas by column. A formula that was dragged is stored once, in its first cell."""
+    shared: dict[str, Translator] = {}
+    for number, row in _numbered(sheet.find("{*}sheetData"), "row").items():
+        if row.find("{*}c/{*}f") is None:
+            continue
+        texts = {}
+        for column, cell in _numbered(row, "c").items():
+            if (formula := cell.find("{*}f")) is not None:
+                texts[column] = formula.text or ""
+                key, address = formula.get("si"), f"{get_column_letter(column)}{number}"
+                with suppress(TokenizerError, TranslatorError):
+                    if key and formula.text:
+                        shared[key] = Translator("=" + formula.text, address)
+                    elif key in shared:
+                        texts[column] = shared[key].translate_formula(address)
+        yield number, texts
+
+
+def _inputs(formula: str, number: int, names: list[str]) -> set[int]:
+    """The columns that a formula reads in its own row, by address or by their names in an Excel table."""
+    columns = {at for at, name in enumerate(names, 1) if f"[#This Row],[{name}]" in formula}
+    for left, top, right, bottom in _REFERENCE.findall(formula):
+        if int(top) == int(bottom or top) == number:
+            columns.update(range(column_index_from_string(left), column_index_from_string(right or left) + 1))
+    return columns
+
+
+def _as_stored(value: Any) -> Any:
+    """A label that stands for a number is a number again."""
+    with suppress(ValueError):
+        if isinstance(value, str) and value[-1:].isdigit() and _text(float(value)) == value:
+            return float(value)
+    return value
+
+
 class Workbook:
     format = "xlsx"
     mark: str | None = "."
@@ -98,28 +139,46 @@ class Workbook:
         self._header = find_header(rows[: HEAD + (reading.header or 0)], reading.header)
         self.names = column_names(rows[self._header - 1] if self._header else [""] * width)
         self.notes += title_note(rows, self._header)
-        self._lock(rows)
+        self._lock_merged(rows)
+        self._lock_formulas(rows)
         self._cells = pl.DataFrame(rows[self._header :], dict.fromkeys(self.names, pl.String), orient="row")
         self.stored: Set[str] = set()
+        self._blank: set[str] = set()  # columns with no value to follow
         for place, name in enumerate(self.names):
             cells = [row[place] for row in values[self._header :] if place < len(row) and row[place] is not None]
             typed = [cell for cell in cells if not isinstance(cell, str) or any(map(str.isdigit, cell))]
             if 2 * sum(isinstance(cell, str) for cell in typed) < len(typed):
                 self.stored |= {name}
+            if all(_text(cell).strip().lower() in _GAPS for cell in cells):
+                self._blank.add(name)
 
-    def _lock(self, rows: list[list[Any]]) -> None:
-        """Formulas with no result and the hidden parts of merged cells look like holes, but are not."""
-        places = [cell for merged in self._sheet.iter("{*}mergeCell") for cell in CellRange(merged.get("ref")).cells]
-        for number, row in _numbered(self._sheet.find("{*}sheetData"), "row").items():
-            if row.find("{*}c/{*}f") is not None:
-                places += [(number, at) for at, cell in _numbered(row, "c").items() if cell.find("{*}f") is not None]
-        for number, column in places:
-            if (
-                number <= len(rows)
-                and column <= len(self.names)
-                and str(rows[number - 1][column - 1]).strip().lower() in USUAL_HOLES
-            ):
-                rows[number - 1][column - 1] = None
+    def _lock_merged(self, rows: list[list[Any]]) -> None:
+        """The hidden parts of merged cells look like holes, but are not."""
+        for merged in self._sheet.iter("{*}mergeCell"):
+            for number, column in CellRange(merged.get("ref")).cells:
+                row = rows[number - 1] if number <= len(rows) else []
+                if column <= len(row) and (row[column - 1] or "").strip().lower() in _GAPS:
+                    row[column - 1] = None
+
+    def _lock_formulas(self, rows: list[list[Any]]) -> None:
+        """A formula is never a hole. Nor is its result known if it reads one: Excel takes an empty weight for 0."""
+        locked = set()
+        for number, formulas in _formulas(self._sheet):
+            row = rows[number - 1] if self._header < number <= len(rows) else []
+            texts = {at: cell.strip().lower() for at, cell in enumerate(row, 1) if cell is not None}
+            unknown = {at for at in formulas if texts.get(at) in USUAL_HOLES}
+            if gaps := unknown | {at for at, text in texts.items() if text in _GAPS}:
+                inputs = {at: _inputs(formulas[at], number, self.names) for at in formulas.keys() & texts.keys()}
+                while stale := {at for at in inputs.keys() - unknown if inputs[at] & (gaps | unknown)}:
+                    unknown |= stale
+            for at in unknown:
+                row[at - 1] = None
+            locked |= unknown
+        self.notes += [
+            f"In {self.names[at - 1]!r}, formulas that have no result or read a hole stay as they are and inform no "
+            "fill. Excel recomputes them; in another format they are empty."
+            for at in sorted(locked)
+        ]
 
     def blocks(self, rows: int) -> Iterator[Block]:
         for offset in range(0, len(self._cells), rows):
@@ -136,13 +195,9 @@ class Workbook:
                 kept = (block.cells[name] != "").scatter(fill.places, False).arg_true().tail(20)
                 styles = Counter(_numbered(rows[block.start + at], "c")[column].get("s", "0") for at in kept)
                 style = max(styles, key=styles.__getitem__, default="0")
-                values = fill.values if name in self.stored else fill.spelled
-                if (
-                    name in self.stored
-                    and values.dtype == pl.String
-                    and not (codes := values.cast(float, strict=False)).has_nulls()
-                ):
-                    values = codes  # numbers that were declared to be labels
+                # In a blank column a date is text, since there is no style that would show its number as a date.
+                typed = name in self.stored or (name in self._blank and not fill.values.dtype.is_temporal())
+                values = map(_as_stored, fill.values) if typed else fill.spelled
                 for at, value in zip(fill.places, values, strict=True):
                     self._set(rows[block.start + at], block.start + at, column, value, style)
 
