@@ -116,6 +116,39 @@ def test_chance_holes_are_not_taken_for_not_applicable(rows):
         assert not cellfill.estimators.summary.describe(table).events
 
 
+@pytest.mark.parametrize(("patients", "columns"), [(30, None), (6, {"name": Column(kind="group")})])
+def test_one_patient_with_no_weight_is_not_a_rule(patients, columns):
+    who = np.arange(patients).repeat(6)
+    table = pd.DataFrame({"name": [f"P{k:02}" for k in who], "weight": np.where(who, 60.0 + who, np.nan)})
+    table = table if columns else table.assign(age=30.0 + who)
+    assert not cellfill.estimators.summary.describe(table, columns)["weight"].not_applicable
+
+
+@pytest.mark.parametrize(("answer", "rows"), [(0, 5), (-1, 40)])
+def test_zero_or_a_common_answer_among_many_is_a_rule(answer, rows):
+    daily = np.append([answer] * rows, np.arange(1, 31).repeat(5))
+    table = pd.DataFrame({"daily": daily, "since": np.where(daily > 0, 15 + daily % 7, np.nan)})
+    assert cellfill.estimators.summary.describe(table)["since"].not_applicable == rows
+
+
+def test_a_formula_in_other_units_is_refused():
+    table = people().assign(days=np.arange(150) % 9)
+    table["left"] = table["hired"] + pd.to_timedelta(table["days"], "D")
+    with pytest.raises(ValueError, match=r"'days' does not give its known.* 86400 where the column holds 1\..*seconds"):
+        imputer(columns={"days": Column(derived="left - hired")}).fit(table)
+    imputer(columns={"days": Column(derived="(left - hired) / 86400")}).fit(table)
+
+
+def test_limits_may_be_dates():
+    table = punch(people())
+    fitted, holes = imputer().fit(table), table["hired"].isna()
+    for limit in np.datetime64("2005-01-01"), pd.Series(pd.Timestamp("2005-01-01"), table.index), date(2005, 1, 1):
+        assert fitted.transform(table, limits={"hired": (None, limit)})["hired"][holes].dt.year.max() == 2004
+    for wrong in 1000, (None, "age"):
+        with pytest.raises(ValueError, match="limits="):
+            fitted.transform(table, limits={"pay": wrong})
+
+
 def test_derived_columns_follow_their_formula():
     base = correlated()
     truth = pd.DataFrame({"body weight": 75 + 10 * base["a"], "height": 1.7 + 0.1 * base["b"]})
@@ -167,6 +200,8 @@ def test_draws_model_the_target():
     (drawn,) = imputer(target="y").fit(table).sample(table, 1)
     assert drawn.notna().all(axis=None)
     assert drawn[table["a"].isna()].corr().loc["a", "y"] > 0.95
+    (kept,) = imputer(target="y", columns={"y": Column(fill=False)}).fit(table).sample(table, 1)
+    assert kept.equals(drawn.assign(y=table["y"]))
 
 
 @pytest.mark.parametrize(

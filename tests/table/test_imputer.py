@@ -176,6 +176,31 @@ def test_bad_tables_are_refused_with_the_cause(table, message):
         cellfill.impute(table)
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="RLIMIT_DATA caps memory only on Linux")
+def test_tables_past_the_limits_are_refused_under_a_memory_cap():
+    code = """
+import re, resource, time
+import numpy as np, pandas as pd, polars as pl, pyarrow as pa, pytest
+from cellfill import Imputer, Regressor, impute
+fitted = Imputer(recipe="fast").fit(np.eye(3))
+tables = [pa.table({"a": pa.chunked_array([np.zeros(10**5)] * 3000)})]
+tables.append(pl.from_arrow(tables[0], rechunk=False))
+for shape in (2, 10**9), (10**9, 2):
+    zeros = np.broadcast_to(0.0, shape)
+    tables += [zeros, np.ma.array(zeros), np.broadcast_to("a", shape)]
+tables.append(pd.DataFrame(zeros, copy=False))
+tables.append(pd.DataFrame(np.broadcast_to(0.0, (2, 10**7)), copy=False))
+used = int(re.search(r"VmData:\\s*(\\d+)", open("/proc/self/status").read())[1]) * 1024
+resource.setrlimit(resource.RLIMIT_DATA, (used + 100_000_000,) * 2)
+start = time.process_time()
+for table in tables:
+    for call in impute, fitted.transform, fitted.interval, fitted.sample, lambda X: Regressor().fit(X, [0, 1]):
+        pytest.raises(ValueError, call, table).match("the limit")
+assert time.process_time() - start < 5
+"""
+    subprocess.run([sys.executable, "-c", code], check=True)
+
+
 def test_too_many_labels_are_refused_if_declared_and_pass_through_if_not():
     table = pd.DataFrame({"street": [f"s{i}" for i in range(fields.MAX_LEVELS + 1)] * 2 + [None]})
     with pytest.raises(ValueError, match="'street' has 2,001 labels; the limit for a category is 2,000"):

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from tables import SKEWED, correlated, imputer, people, punch
+from tables import RIDGE, SKEWED, correlated, imputer, people, punch
 
 import cellfill
 from cellfill import Column
@@ -38,6 +38,34 @@ def test_fills_have_the_precision_of_their_column():
     assert filled["pay"].equals(filled["pay"].round(2))
     assert not filled["pay"].equals(filled["pay"].round(1))
     assert filled["hired"].equals(filled["hired"].dt.normalize())
+
+
+@pytest.mark.parametrize("values", [[1, 2], [-1, 1], [1, 2, 3, 4, 5], [4, 6, 8], [0.5, 1, 2], [0, 50, 100]])
+def test_scales_codes_and_doses_keep_to_their_values(values):
+    table = correlated()
+    table = punch(table.assign(a=pd.qcut(table["a"], len(values), values).astype(float)))
+    far = pd.DataFrame({"a": np.nan, "b": np.linspace(-9, 9, 99)}).assign(c=lambda t: t["b"], d=lambda t: t["b"])
+    fitted = imputer().fit(table)
+    assert set(fitted.transform(far)["a"]) == set(values)
+    for each in *fitted.interval(far), *fitted.sample(far, 1, sweeps=1):
+        assert set(each["a"]) <= set(values)
+    for free in imputer(fill="mean"), imputer(columns={"a": Column(kind="number")}):
+        assert free.fit(table).transform(far)["a"].max() > max(values)
+    assert fitted.transform(far, limits={"a": (max(values), None)})["a"].min() > max(values)
+
+
+def test_a_total_may_give_a_value_never_seen():
+    table = pd.DataFrame(np.random.default_rng(0).integers(1, 4, (100, 2)), columns=["a", "b"], dtype=float)
+    fitted = imputer().fit(table.assign(total=table["a"] + table["b"]))
+    assert fitted.transform(pd.DataFrame({"a": np.nan, "b": 2.0, "total": [2.0, 9.0]}))["a"].tolist() == [0, 7]
+
+
+@pytest.mark.parametrize("digits", [0, 2, 12])
+def test_what_is_always_positive_is_not_filled_with_zero(digits):
+    table = correlated()
+    table["a"] = (10 * np.exp(table["a"]) + 1).round(digits)
+    row = table[:1].assign(a=np.nan, b=-4.0, c=-4.0, d=-4.0)
+    assert imputer().fit(table).transform(row)["a"][0] == table["a"].min()
 
 
 def test_fills_may_lie_beyond_the_observed_range():
@@ -80,6 +108,20 @@ def test_ids_and_text_pass_through():
     assert [event.column for event in fitted.report_.events if event.topic == "kind"] == passed
 
 
+@pytest.mark.parametrize("column", [Column(predictor=False), Column(fill=False)], ids=repr)
+def test_an_id_stays_one_under_a_declaration_of_its_use(column):
+    assert describe(pd.DataFrame({"id": range(30)}), {"id": column})["id"].kind == "id"
+
+
+def test_impute_says_which_holes_it_leaves():
+    days = pd.date_range("2020-01-01", periods=60).strftime("%Y-%m-%d")
+    table = punch(correlated(60).assign(day=days)).assign(id=range(60))
+    with pytest.warns(cellfill.FillWarning, match="unfilled: 'day', since its values are dates or times held as text"):
+        cellfill.impute(table, recipe=RIDGE)
+    for quiet in Column(kind="id"), Column(fill=False):
+        cellfill.impute(table, recipe=RIDGE, columns={"day": quiet})
+
+
 @pytest.mark.parametrize("name", ["paid", "uric acid", "humidity", "COVID", "year", "zip code"])
 def test_a_name_that_only_resembles_an_id_is_not_one(name):
     assert describe(pd.DataFrame({name: np.arange(60) % 40}))[name].kind == "integer"
@@ -109,12 +151,13 @@ def test_a_group_informs_its_rows():
     assert grouped < 0.6 * plain
 
 
-def test_infinities_and_constants_corrupt_nothing():
+@pytest.mark.parametrize("huge", [np.inf, np.finfo(float).max])
+def test_infinities_and_constants_corrupt_nothing(huge):
     truth = correlated().assign(constant=4.5)
     table = punch(truth)
-    table.loc[:1, "a"] = np.inf, -np.inf
+    table.loc[:1, "a"] = huge, -huge
     filled = imputer(recipe="auto").fit_transform(table)
-    assert filled["a"][:2].tolist() == [np.inf, -np.inf]
+    assert filled["a"][:2].tolist() == [huge, -huge]
     assert (filled["constant"] == 4.5).all()
     assert np.isfinite(filled["b"]).all()
     assert (filled["b"] - truth["b"])[table["b"].isna()].std() < 0.6

@@ -140,3 +140,9 @@ def test_wrong_contents_are_refused_and_nothing_is_unpickled(saved, name, data, 
     rewrite(saved, name, lambda _: data)
     with pytest.raises(ValueError, match=f"is damaged.*{cause}"):
         cellfill.load(saved)
+
+
+@pytest.mark.parametrize("name", ["absent/model.cellfill", "."])
+def test_a_path_that_cannot_be_a_file_is_named(tmp_path, name):
+    with pytest.raises(OSError, match="must name a file in a folder that exists"):
+        imputer().fit(correlated()).save(tmp_path / name)

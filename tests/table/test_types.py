@@ -134,6 +134,33 @@ def test_arrays_keep_their_dtype():
     assert masked.tolist() == [[7]] * 3
 
 
+@pytest.mark.parametrize("cell", [2**60 + 1, "word", True, np.float32(0.5), np.datetime64("2020-01-01", "ns")])
+def test_masked_arrays_keep_their_cells(cell):
+    table = np.ma.array(np.full((3, 2), cell), mask=[[0, 0], [1, 1], [0, 0]], hard_mask=True)
+    filled = imputer(columns={1: cellfill.Column(fill=False)}).fit_transform(table)
+    assert filled.dtype == (object if cell == "word" else table.dtype)
+    assert filled[::2].tolist() == table[::2].tolist()
+    assert (filled.mask[1].tolist(), table.mask[1].tolist()) == ([False, True], [True, True])
+    assert imputer(add_indicator=True).fit_transform(np.ma.masked_equal([[7], [0]], 0)).tolist() == [[7, 0], [7, 1]]
+
+
+@pytest.mark.parametrize("hole", [np.float64("nan"), np.float32("nan"), np.datetime64("NaT", "s"), pd.NaT, pd.NA])
+def test_every_spelling_of_a_hole_among_objects(hole):
+    table = pd.DataFrame({"x": pd.Series(["a", "a", hole], dtype=object)})
+    assert imputer().fit_transform(table)["x"].tolist() == ["a"] * 3
+
+
+def test_flags_fitted_as_numbers_fill_booleans_with_booleans():
+    fitted = imputer().fit(pd.DataFrame({"x": [1.0, 1.0, 0.0]}))
+    assert fitted.transform(pd.DataFrame({"x": [False, None]}))["x"][1] is True
+
+
+def test_a_date_never_overflows_nanoseconds():
+    days = [pd.Timestamp(2020, 1, 1) if i % 3 else pd.Timestamp.max.floor("D") for i in range(60)]
+    table = punch(pd.DataFrame({"until": days}, dtype="datetime64[ns]"))
+    assert imputer().fit(table).interval(table, 0.99)[1]["until"].max() == max(days)
+
+
 def test_the_fit_does_not_share_memory_with_its_input():
     values = punch(correlated().to_numpy())
     fitted = imputer().fit(values)
@@ -157,6 +184,7 @@ def test_column_names_need_not_be_text(names):
     table = punch(correlated()).set_axis(names, axis=1)
     filled = imputer(columns={names[0]: cellfill.Column(fill=False)}).fit_transform(table)
     assert filled.columns.equals(table.columns)
+    assert imputer().fit(table).report_[names[0]].holes == table[names[0]].isna().sum()
     assert filled.isna().any().tolist() == [True, False, False, False]
 
 

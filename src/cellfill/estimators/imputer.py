@@ -180,6 +180,15 @@ def impute(table: Any, *, not_applicable: str = "detect", **parameters: Any) -> 
         f"{schema.names[skip.column]!r}: {why_skipped(schema, skip)}" for skip in schema.skips if skip.detected
     ]:
         warnings.warn(f'{" ".join(found)} To fill them, pass not_applicable="declared".', FillWarning, stacklevel=2)
+    holey = zip(schema.fields, imputer.filler_.support.holes.any(axis=0), strict=True)
+    if passed := [
+        f"{field.name!r}, since {field.reason}."
+        for j, (field, holes) in enumerate(holey)
+        if holes and field.reason and field.kind != "empty" and schema.column(j).fill and j != schema.target
+    ]:
+        listed = " ".join(passed[:10]) + (f" And {len(passed) - 10} more." if len(passed) > 10 else "")
+        advice = "Declare a kind with columns= to fill a column, or Column(fill=False) to leave it."
+        warnings.warn(f"Left unfilled: {listed} {advice}", FillWarning, stacklevel=2)
     return imputer.transform(table)
 
 

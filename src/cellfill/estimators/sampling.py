@@ -63,7 +63,8 @@ def sample(
     tables = []
     while matrices:
         guess = _without_ties(matrices.pop(0)[tail], filler, rng)
-        tables.append(schema.decode(frame, batch, filling.settle(guess, np.full(guess.shape, np.nan)), {}))
+        fills = filling.settle(guess, np.full(guess.shape, np.nan))
+        tables.append(schema.decode(frame, batch, {j: fills[j] for j in fills if schema.column(j).fill}, {}))
     return Draws(tables, {schema.names[j]: trace for j, trace in traces.items()})
 
 

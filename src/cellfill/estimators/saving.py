@@ -47,6 +47,8 @@ def save(filler: Filler, path: str | PathLike[str], add_indicator: bool = False)
     }
     limits = np.array(list(support.limits.values())).reshape(-1, 2, len(support.values))
     path = Path(path).resolve()
+    if path.is_dir() or not path.parent.is_dir():
+        raise OSError(f"Cannot save to {path}: it must name a file in a folder that exists.")
     with TemporaryDirectory(prefix=".cellfill-", dir=path.parent) as folder:
         with zipfile.ZipFile(draft := Path(folder, path.name), "w") as archive:
             archive.writestr("header.json", json.dumps(header, default=_as_data))
@@ -106,7 +108,7 @@ def _settings(data: dict[str, Any]) -> Settings:
 
 def _schema(data: dict[str, Any]) -> Schema:
     return Schema(
-        [Field(**field | {"labels": tuple(field["labels"])}) for field in data["fields"]],
+        [Field(**field | {key: tuple(field.get(key, ())) for key in ("labels", "values")}) for field in data["fields"]],
         {int(j): Column(**column) for j, column in data["declared"].items()},
         data["target"],
         data["named"],

@@ -10,7 +10,7 @@ from cellfill.table.cells import FAMILIES, from_number
 from cellfill.table.column import Column
 from cellfill.table.detection import detect_relations
 from cellfill.table.fields import DAY, Field
-from cellfill.table.frames import wrap
+from cellfill.table.frames import spell, wrap
 from cellfill.table.notes import Event, explain
 from cellfill.table.schema import Batch, Limits, Schema
 
@@ -69,8 +69,8 @@ class Report:
     recipe: str = ""
     scores: dict[str, float] = field(default_factory=dict)  # each candidate's error, where the mean's is about 1
 
-    def __getitem__(self, name: str) -> ColumnReport:
-        return self.columns[name]
+    def __getitem__(self, name: Any) -> ColumnReport:
+        return self.columns[spell(name)]
 
     def __iter__(self) -> Iterator[str]:
         return iter(self.columns)

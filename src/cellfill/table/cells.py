@@ -114,7 +114,9 @@ def from_number(number: float, storage: str) -> Any:
 
 
 def _is_hole(value: Any) -> bool:
-    return value is None or type(value).__name__ == "NAType" or (value != value) is True  # NaN and NaT
+    if value is None or type(value).__name__ == "NAType":
+        return True
+    return isinstance(unequal := value != value, bool | np.bool_) and bool(unequal)  # NaN and NaT; not an array
 
 
 def _storage_of(distinct: list[Any]) -> str:

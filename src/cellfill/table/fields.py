@@ -13,12 +13,16 @@ from cellfill.table.column import Column
 MAX_LEVELS = 2_000
 DAY = 86_400.0
 
+_FEW_VALUES = 12
+_HUGE = 1e100  # a number beyond this is a marker, such as the largest float, and is read as an infinity
 _PASS_THROUGH = ("id", "text", "other", "empty")
 _DECIMAL_STEPS = tuple(10.0**-digits for digits in range(7))
 _TIME_STEPS = (DAY, 3600.0, 60.0, 1.0, 1e-3, 1e-6)
 _CALENDAR = as_number(datetime(1, 1, 2)), as_number(datetime(9999, 12, 30))
+_NANOSECOND_CALENDAR = as_number(datetime(1677, 9, 21, 0, 13)), as_number(datetime(2262, 4, 11, 23, 47))
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid|ssn|mrn|seqn)($|[\W_])|^(patient|subject|participant)$)|[a-z]I[Dd]$")
 _NUMERAL = re.compile(r"\s*[-+]?\d*[.,]?\d+\s*")
+_DATE = re.compile(r"\s*(\d{4}-\d\d-\d\d|\d\d?[-/.]\d\d?[-/.](\d\d){1,2}\b|\d\d?:\d\d).*")
 _SERIAL_NAME = re.compile(r"(?i)^(index|rownames|unnamed: 0|)$|[\W_](number|no|nr|key|code)\W*$")
 
 
@@ -36,6 +40,8 @@ class Field:
     ceiling: float = np.inf
     reason: str = ""  # why the kind is not what the dtype suggests
     repeats: bool = False  # an ID that may mark a group
+    values: tuple[float, ...] = ()  # all that a scale, a code or a set of doses takes, in order
+    smallest: float = 0.0  # of a column that is always positive
 
     @property
     def levels(self) -> int:
@@ -52,7 +58,8 @@ class Field:
             code = dict(zip(self.labels, range(len(self.labels)), strict=True))
             codes = np.array([*(code.get(label, np.nan) for label in cells.labels), np.nan])
             return codes[np.where(np.isnan(cells.values), -1, cells.values).astype(int)]
-        return cells.values
+        huge = abs(cells.values) > _HUGE
+        return np.where(huge, np.copysign(np.inf, cells.values), cells.values) if huge.any() else cells.values
 
     def accepts(self, storage: str) -> bool:
         """Whether a column stored this way can hold this field's values."""
@@ -67,6 +74,8 @@ class Field:
             return values
         if storage == "integer":
             return list(map(round, values.tolist()))
+        if storage == "boolean":
+            return (values > 0.5).tolist()
         return [from_number(value, storage) for value in values.tolist()]
 
     def snap(self, values: np.ndarray, step: float | np.ndarray, how: Any = np.rint) -> np.ndarray:
@@ -74,10 +83,17 @@ class Field:
         steps = how(np.round((values - self.origin) / step, 6)) + 0.0  # no negative zero
         return self.origin + np.where(step < 1, steps / np.maximum(np.rint(1 / step), 1), steps * step)
 
+    def familiar(self, guess: np.ndarray, how: Any = np.rint) -> np.ndarray:
+        """Move predictions onto the column's few values, or else off zero if it is always positive."""
+        if self.values:
+            ranks = np.arange(len(self.values))
+            return np.interp(how(np.interp(guess, self.values, ranks)), ranks, self.values)
+        return np.where(guess <= self.step / 2, self.smallest, guess) if self.smallest and how is np.rint else guess
+
 
 def infer(name: str, cells: Cells, declared: Column) -> Field:
     """Understand one column from its cells and what the user declared."""
-    observed = cells.values[np.isfinite(cells.values)]
+    observed = cells.values[abs(cells.values) <= _HUGE]
     field = Field(name, declared.kind or "other", cells.storage, declared.fill, declared.predictor)
     if declared.kind in ("id", "text"):
         field = replace(field, predictor=False)
@@ -104,19 +120,33 @@ def _numeric(field: Field, observed: np.ndarray, declared: Column) -> Field:
         dated = FAMILIES[field.storage] == "dates"
         origin = float(np.floor(low)) if dated else 0.0  # so that midnight in any time zone is on the grid
         step = _step(observed - origin, _TIME_STEPS) or _TIME_STEPS[-1]
-        floor, ceiling = _CALENDAR if dated else (0.0, DAY - step) if field.storage == "time" else (floor, ceiling)
+        calendar = _NANOSECOND_CALENDAR  # where it will do, since the dtype may hold no more
+        calendar = calendar if calendar[0] - 60 < low and high < calendar[1] + 60 else _CALENDAR
+        floor, ceiling = calendar if dated else (0.0, DAY - step) if field.storage == "time" else (floor, ceiling)
         kind = declared.kind or ("datetime" if field.storage == "instant" else field.storage)
         return replace(field, kind=kind, step=step, origin=origin, floor=floor, ceiling=ceiling)
     step = 1.0 if declared.kind == "integer" else _step(observed, _DECIMAL_STEPS)
-    if step == 1 and declared == Column() and (reason := _numeric_id(field.name, observed)):
+    unstated = {declared.kind, declared.min, declared.max, declared.below, declared.above} == {None}
+    if step == 1 and unstated and (reason := _numeric_id(field.name, observed)):
         return replace(field, kind="id", predictor=False, reason=reason)
     if declared.kind == "number" and field.storage == "float":
         step = 0.0
     if step == 1 and (low, high) == (0, 1):
         ceiling = 1.0
+    elif unstated:
+        field = replace(field, values=_few_values(observed), smallest=max(low, 0.0))
     floor, ceiling = floor if declared.min is None else -np.inf, ceiling if declared.max is None else np.inf
     kind = declared.kind or ("integer" if step == 1 else "number")
     return replace(field, kind=kind, step=step, floor=floor, ceiling=ceiling)
+
+
+def _few_values(observed: np.ndarray) -> tuple[float, ...]:
+    """The distinct values, if they are few and repeat so often that a hole hardly hides another."""
+    if len(np.unique(observed[:100])) > _FEW_VALUES:
+        return ()
+    values, counts = np.unique(observed, return_counts=True)
+    few = 2 <= len(values) <= min(_FEW_VALUES, len(observed) / 5) and (counts == 1).sum() <= len(observed) / 50
+    return tuple(values.tolist()) if few else ()
 
 
 def _step(observed: np.ndarray, steps: tuple[float, ...]) -> float:
@@ -173,6 +203,8 @@ def _text_or_id(field: Field, cells: int, levels: int, unique: list[Any]) -> tup
     if field.storage == "string" and unseen > 0.5 and cells >= 8:
         if np.mean([bool(_NUMERAL.fullmatch(str(label))) for label in unique[:200]]) > 0.9:
             return "id", "its values are numbers held as text; convert them if they are measurements"
+        if np.mean([bool(_DATE.fullmatch(str(label))) for label in unique[:200]]) > 0.9:
+            return "id", "its values are dates or times held as text; convert them to have them filled"
         return "id", "most of its values occur only once"
     if levels > MAX_LEVELS:
         return "id", f"it has {levels:,} labels, and the limit for a category is {MAX_LEVELS:,}"

@@ -67,6 +67,9 @@ class Filling:
         self._share_groups(guess, done)
         columns = np.flatnonzero(self.open.any(axis=0)).tolist()
         derived = [j for j in self.schema.formulas if j in columns]
+        for j in columns:
+            rows = np.flatnonzero(self.open[:, j])
+            guess[rows, j] = self._familiar(j, rows, guess[rows, j])
         # Coarse columns go first, since a finer one can then take up their rounding.
         for j in sorted(set(columns) - set(derived), key=lambda j: (-fields[j].levels, -fields[j].step, j)) + derived:
             rows = np.flatnonzero(self.open[:, j])
@@ -93,7 +96,8 @@ class Filling:
             end = np.full(len(self.known), np.nan)
             if j in distributions and not self.schema.fields[j].levels:
                 cells, distribution = distributions[j]
-                end[cells] = self.hold(j, cells, quantile(j, distribution), self.known, outward)
+                raw = self._familiar(j, cells, quantile(j, distribution), outward)
+                end[cells] = self.hold(j, cells, raw, self.known, outward)
             further = np.minimum if outward is np.floor else np.maximum
             end = np.where(np.isnan(self.known[rows, j]), further(end[rows], values), values)
             ends[j] = rows[~np.isnan(end)], end[~np.isnan(end)]
@@ -155,6 +159,11 @@ class Filling:
         for _ in range(1 + sum(skip.column in controllers for skip in self.schema.skips)):
             for j, rows in self.schema.inapplicable(answers).items():
                 done[rows, j] = answers[rows & self.open[:, j], j] = np.nan
+
+    def _familiar(self, j: int, rows: np.ndarray, guess: np.ndarray, how: Any = np.rint) -> np.ndarray:
+        """This is weaker than a bound: a detection limit or an exact relation may still give a value never seen."""
+        moved = self.schema.fields[j].familiar(guess, how) if self.valid else guess
+        return np.where(self._limited(j, rows), guess, moved) if j in self.batch.limits else moved
 
     def _whole(self, j: int) -> bool:
         """Whether the column's fills must lie on its grid."""

@@ -62,7 +62,13 @@ def wrap(table: Any) -> Frame:
         raise TypeError("This needs a table in memory. Call it on each part of a Dask frame with map_partitions.")
     else:
         frame = ArrayFrame(table)
-    rows, width = len(frame), len(frame.names)
+    if len(set(frame.names)) < len(frame.names):
+        raise ValueError(f"More than one column is called {Counter(frame.names).most_common(1)[0][0]!r}. Rename them.")
+    return frame
+
+
+def _check_size(rows: int, width: int) -> None:
+    """Each frame calls this before it copies or lists anything."""
     if not width:
         raise ValueError(f"The table has 0 feature(s) (shape=({rows}, 0)) while a minimum of 1 is required.")
     if width > MAX_COLUMNS:
@@ -72,9 +78,6 @@ def wrap(table: Any) -> Frame:
             f"The table has {rows * width:,} cells; the limit in memory is {MAX_CELLS:,}. Fit on a sample of rows and "
             "transform the rest in parts, as the command line and Dask frames do."
         )
-    if len(set(frame.names)) < width:
-        raise ValueError(f"More than one column is called {Counter(frame.names).most_common(1)[0][0]!r}. Rename them.")
-    return frame
 
 
 def spell(name: Any) -> str:
@@ -89,9 +92,7 @@ class ArrayFrame(Frame):
         if hasattr(table, "nnz"):
             raise TypeError("A sparse matrix is not supported, since its empty cells are zeros. Pass a dense array.")
         self.masked = isinstance(table, np.ma.MaskedArray)
-        array = np.where(np.ma.getmaskarray(table), np.nan, table.data) if self.masked else np.asarray(table)
-        if array.dtype.kind == "U":  # else NumPy spells the holes in a list of mixed rows "nan"
-            array = np.asarray(table, dtype=object)
+        array = table if self.masked else np.asarray(table)
         if array.ndim != 2:
             raise ValueError(
                 f"Expected a table of rows and columns, but this {type(table).__name__} has {array.ndim} dimension(s). "
@@ -99,17 +100,22 @@ class ArrayFrame(Frame):
             )
         if array.dtype.kind == "c":
             raise ValueError("Complex data not supported.")
+        _check_size(*array.shape)
+        if array.dtype.kind == "U":  # else NumPy spells the holes in a list of mixed rows "nan", and cuts long fills
+            array = array.astype(object) if self.masked else np.asarray(table, dtype=object)
         self.native, self.names = array, [f"x{j}" for j in range(array.shape[1])]
 
     def read(self, column: int, as_labels: bool = False) -> Cells:
-        return from_array(self.native[:, column], as_labels)
+        array = self.native[:, column]
+        cells = from_array(np.asarray(array), as_labels)
+        return replace(cells, values=np.where(array.mask, np.nan, cells.values)) if self.masked else cells
 
     def write(self, patches: Mapping[int, Patch], extra: Mapping[str, np.ndarray]) -> Any:
         array = self.native.astype(object if any(patch.retype for patch in patches.values()) else self.native.dtype)
+        array = array.soften_mask() if self.masked else array
         for column, patch in patches.items():
             array[patch.rows, column] = _fit(patch.values, array.dtype)
-        array = np.column_stack([array, *extra.values()]) if extra else array
-        return np.ma.masked_where(array != array, array, copy=False) if self.masked else array
+        return (np.ma if self.masked else np).column_stack([array, *extra.values()]) if extra else array
 
     def beside(self, columns: Mapping[Any, np.ndarray]) -> Any:
         return np.column_stack(list(columns.values()))
@@ -117,6 +123,7 @@ class ArrayFrame(Frame):
 
 class PandasFrame(Frame):
     def __init__(self, table: Any) -> None:
+        _check_size(*table.shape)
         self.native, self.names = table, [spell(name) for name in table.columns.tolist()]
         self.named = not isinstance(table.columns, sys.modules["pandas"].RangeIndex)
         self._series: list[Any] = []
@@ -175,6 +182,7 @@ class NarwhalsFrame(Frame):
         self.frame = nw.from_native(table, eager_only=True, pass_through=True)
         if not isinstance(self.frame, nw.DataFrame):
             raise TypeError(f"Expected a Polars DataFrame or an Arrow Table in memory, not a {type(table).__name__}.")
+        _check_size(*table.shape)
         self.native, self.names = table, self.frame.columns
 
     def read(self, column: int, as_labels: bool = False) -> Cells:

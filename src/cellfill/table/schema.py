@@ -10,7 +10,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from cellfill.table.cells import FAMILIES
+from cellfill.table.cells import FAMILIES, from_array
 from cellfill.table.column import Column
 from cellfill.table.fields import Field, infer
 from cellfill.table.formula import Formula
@@ -80,12 +80,14 @@ class Schema:
             fields[outcome] = replace(fields[outcome], fill=False, predictor=False)
         schema = cls(fields, declared, outcome, frame.named, [])
         schema._check_declarations()
+        schema._check_formulas(values)
         batch = Batch(values, holes, [field.storage for field in fields], schema._limits(values, limits))
         schema.skips.extend(schema._declared_skips())
         if detect:
             ruled = {skip.column for skip in schema.skips} | batch.limits.keys() | schema.formulas.keys()
             free = [j for j in np.flatnonzero(schema.fillable & holes.any(axis=0)).tolist() if j not in ruled]
-            schema.skips.extend(detect_skips(values, np.array(free), np.flatnonzero(schema.predictors)))
+            controllers = np.setdiff1d(np.flatnonzero(schema.predictors), np.array(schema.groups, dtype=int))
+            schema.skips.extend(detect_skips(values, np.array(free), controllers, [bool(f.labels) for f in fields]))
         return schema, schema._skipped(batch)
 
     def encode(self, frame: Frame, limits: Limits | None) -> Batch:
@@ -202,6 +204,24 @@ class Schema:
                 raise ValueError(f"Column {self.names[j]!r} holds labels, so it cannot have bounds or limits.")
         _ = self.formulas, self.orderings
 
+    def _check_formulas(self, values: np.ndarray) -> None:
+        """A formula in other units than its column would give absurd fills, also to its inputs."""
+        for j, (inputs, formula) in self.formulas.items():
+            computed = formula(dict(zip(formula.inputs, values[:, inputs].T, strict=True)))
+            both = np.isfinite(computed) & np.isfinite(values[:, j])
+            computed, known = computed[both], values[both, j]
+            if len(known) < 5:
+                continue
+            off = ~np.isclose(computed, known, rtol=1e-6, atol=(known.std() + self.fields[j].step) / 2)
+            if off.mean() > 0.5:
+                timed = any(FAMILIES[self.fields[k].storage] != "numbers" for k in inputs)
+                raise ValueError(
+                    f"The formula of {self.names[j]!r} does not give its known cells: {formula.text} is "
+                    f"{computed[off][0]:g} where the column holds {known[off][0]:g}. Check its units."
+                    + " Dates and durations count in seconds."
+                    * timed
+                )
+
     def _declared_skips(self) -> list[Skip]:
         skips = []
         for j, column in self.declared.items():
@@ -231,12 +251,20 @@ class Schema:
                 limits[j] = [values[:, self._source(j, s)] if isinstance(s, str) else s for s in sides]
         for name, sides in (given or {}).items():
             j = self.position(name, "limits=")
-            if self.fields[j].labels or any(np.shape(side) not in ((), (len(values),)) for side in sides):
+            paired = hasattr(sides, "__len__") and len(sides) == 2
+            if self.fields[j].labels or not paired or any(np.shape(side) not in ((), (len(values),)) for side in sides):
                 raise ValueError(f"limits= for {name!r} needs a numeric column and one (low, high) entry a row.")
-            low, high = (np.asarray(side, dtype=float) for side in sides)
+            low, high = (_numbers(side) for side in sides)
             own = np.isfinite(low) | np.isfinite(high)
             limits[j] = [np.where(own, *pair) for pair in zip((low, high), limits.get(j, [None, None]), strict=True)]
         return {j: (_side(low, -np.inf, values), _side(high, np.inf, values)) for j, (low, high) in limits.items()}
+
+
+def _numbers(limit: Any) -> np.ndarray:
+    cells = from_array(np.atleast_1d(limit), as_labels=False)
+    if FAMILIES[cells.storage] == "labels" or cells.storage == "other":
+        raise ValueError('limits= takes numbers or dates. To name a column of limits, use Column(below="its name").')
+    return cells.values
 
 
 def _side(limit: Any, none: float, values: np.ndarray) -> np.ndarray:
