@@ -47,7 +47,7 @@ def commands(page):
     return [shlex.split(line, comments=True)[1:] for line in lines if line.startswith("cellfill ")]
 
 
-@pytest.mark.parametrize("page", filter(commands, PAGES), ids=lambda page: str(page.relative_to(ROOT)))
+@pytest.mark.parametrize("page", list(filter(commands, PAGES)), ids=lambda page: str(page.relative_to(ROOT)))
 def test_the_commands_in_the_docs_run(page, scratch):
     for arguments in commands(page):
         result = CliRunner().invoke(app, arguments)

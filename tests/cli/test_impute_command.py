@@ -81,8 +81,9 @@ def test_declarations(data):
     assert fills("y").is_between(19, 21).all()
     assert fills("y").count() == 17
     assert fills("size").count() == 0
-    run("impute data.csv -c 'y.derived=x + 100' -c size.order=small,big")
-    assert (fills("y") > 100).all()
+    run("impute data.csv -c 'y.derived=2 * x' -c size.order=small,big")
+    x = pl.read_csv("data.csv").filter(pl.col("y").is_null())["x"]
+    assert (fills("y") - 2 * x).abs().max() < 0.01
     run("impute data.csv -c y.not_applicable=size=small -c size.fill=false")
     assert (
         fills("y").is_null().equals(pl.read_csv("data.csv").filter(pl.col("y").is_null())["size"].eq_missing("Small"))

@@ -181,3 +181,11 @@ def test_declared_kinds():
     assert (filled["c"][table["c"].isna()] % 1 != 0).all()
     assert filled["b"].equals(table["b"])
     assert list(fitted.probabilities(table)["size"]) == ["small", "big"]
+
+
+@pytest.mark.parametrize("cells", [["call back"], ["x"] * 15, ["late", "moved", "ill"]])
+def test_a_tick_box_or_a_rare_remark_is_not_copied_into_other_rows(cells):
+    table = correlated(50).assign(note=cells + [None] * (50 - len(cells)))
+    with pytest.warns(cellfill.FillWarning, match="note"):
+        assert cellfill.impute(table, recipe=RIDGE)["note"].count() == len(cells)
+    assert cellfill.impute(table, recipe=RIDGE, columns={"note": Column(kind="category")})["note"].count() == 50

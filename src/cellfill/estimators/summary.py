@@ -116,9 +116,13 @@ def fitted_report(filler: "Filler") -> Report:
         column = _judged(report[each.name], each, choices["winner"], choices["columns"].get(str(j)))
         if each.kind == "derived":
             column = replace(column, method="formula", verdict="Computed from its formula.")
-        if j in support.limits and column.holes:
-            column = replace(column, verdict=f"{column.verdict} Fills lie beyond its detection limit.")
-        elif shift := filler.shifts.get(j):
+        limited = np.isfinite(support.limits[j]).any(axis=0)[support.holes[:, j]].sum() if j in support.limits else 0
+        if limited:
+            which = "Fills lie" if limited == column.holes else f"{limited:,} of its holes lie"
+            column = replace(column, verdict=f"{column.verdict} {which} beyond its detection limit.")
+        if column.not_applicable == column.holes > 0:
+            column = replace(column, verdict="Not filled: its holes are not applicable.")
+        elif (shift := filler.shifts.get(j)) and not limited == column.holes > 0:
             side = "high" if shift.high >= shift.low else "low"
             note = (
                 f"Its holes seem to hide {side} values, so its fills are shifted {'up' if side == 'high' else 'down'}"

@@ -121,7 +121,7 @@ def validate(
     if not fitted and len(columns) > MAX_COLUMNS:
         columns = rng.choice(columns, MAX_COLUMNS, replace=False)
     trials: dict[int, list[Trial]] = {}
-    for _ in range(recipe.hidden_sets):
+    for _ in range(recipe.hidden_sets if len(columns) else 0):
         hidden = hide(values, columns, recipe.hidden_share, rng, in_blocks=recipe.cautious)
         if hidden.any():
             for j, trial in run_trials(values, layout, recipe.candidates, chains, hidden, seed, mapper, fitted).items():

@@ -8,7 +8,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from cellfill.estimators.summary import ColumnReport, Report
+from cellfill.estimators.summary import Report
 from cellfill.report.words import count, lacking, share, told
 
 _MOST = 50  # columns or notes in a summary
@@ -47,13 +47,6 @@ def _notes(console: Console, report: Report, notes: Sequence[str], most: int | N
         console.print(f"- --report lists {len(lines) - most:,} more.")
 
 
-def _verdict(column: ColumnReport, filled: int) -> str:
-    """How good the fills would be is beside the point where none was due."""
-    if column.filled and not filled and column.not_applicable == column.holes:
-        return "Not filled: its holes are not applicable."
-    return column.verdict
-
-
 def summarise(
     report: Report, filled: Mapping[str, int], rows: int, written: str, notes: Sequence[str], stderr: bool
 ) -> None:
@@ -61,7 +54,7 @@ def summarise(
     columns = [column for column in report.columns.values() if column.holes or filled[column.name]]
     done = f"Filled {count(sum(filled.values()), 'cell')} in {count(rows, 'row')}. Wrote {written}."
     console.print(_plain(done), style="bold", soft_wrap=True)
-    verdicts = ((c.name, f"{filled[c.name]:,}", _verdict(c, filled[c.name])) for c in columns[:_MOST])
+    verdicts = ((c.name, f"{filled[c.name]:,}", c.verdict) for c in columns[:_MOST])
     _table(console, ("Column", "Filled", "Verdict"), verdicts)
     if len(columns) > _MOST:
         console.print(f"--report shows {count(len(columns) - _MOST, 'more column')}.")

@@ -103,7 +103,7 @@ def infer(name: str, cells: Cells, declared: Column) -> Field:
     elif cells.storage == "other":
         field = replace(field, kind="other", predictor=False, reason="its values are not numbers, labels or dates")
     elif cells.labels is not None and declared.kind not in ("number", "integer", "derived"):
-        field = _labelled(field, cells.labels, observed.astype(int), declared)
+        field = _labelled(field, cells.labels, observed.astype(int), len(cells.values) - len(observed), declared)
     elif cells.labels is None and declared.kind not in ("category", "ordered", "group"):
         field = _numeric(field, observed, declared)
     else:
@@ -169,13 +169,13 @@ def _numeric_id(name: str, observed: np.ndarray) -> str:
     return ""
 
 
-def _labelled(field: Field, labels: list[Any], codes: np.ndarray, declared: Column) -> Field:
+def _labelled(field: Field, labels: list[Any], codes: np.ndarray, holes: int, declared: Column) -> Field:
     counts = np.bincount(codes, minlength=len(labels))
     seen = [label for label, count in zip(labels, counts.tolist(), strict=True) if count]
     kind = declared.kind or (field.storage if field.storage in ("boolean", "ordered") else "category")
     if declared.kind is None and field.storage in ("string", "category"):
         unique = [label for label, count in zip(labels, counts.tolist(), strict=True) if count == 1]
-        if found := _text_or_id(field, len(codes), len(seen), unique):
+        if found := _text_or_id(field, len(codes), holes, len(seen), unique):
             return replace(field, kind=found[0], predictor=False, reason=found[1])
     if len(seen) > MAX_LEVELS and kind == "category":
         raise ValueError(
@@ -193,7 +193,7 @@ def _labelled(field: Field, labels: list[Any], codes: np.ndarray, declared: Colu
     return replace(field, kind=kind, labels=tuple(labels), step=1.0, floor=0.0, ceiling=len(labels) - 1.0)
 
 
-def _text_or_id(field: Field, cells: int, levels: int, unique: list[Any]) -> tuple[str, str] | None:
+def _text_or_id(field: Field, cells: int, holes: int, levels: int, unique: list[Any]) -> tuple[str, str] | None:
     """The share of cells whose label occurs once is the chance that a hole hides a label never seen."""
     unseen = len(unique) / cells
     if field.storage == "string" and unseen > 0.2 and np.mean([len(str(x).split()) for x in unique[:200]]) >= 4:
@@ -206,6 +206,8 @@ def _text_or_id(field: Field, cells: int, levels: int, unique: list[Any]) -> tup
         if np.mean([bool(_DATE.fullmatch(str(label))) for label in unique[:200]]) > 0.9:
             return "id", "its values are dates or times held as text; convert them to have them filled"
         return "id", "most of its values occur only once"
+    if field.storage == "string" and holes > max(cells, 8) and (levels == 1 or unseen > 0.5):
+        return "text", "it is mostly empty and looks like a tick box or a place for remarks"
     if levels > MAX_LEVELS:
         return "id", f"it has {levels:,} labels, and the limit for a category is {MAX_LEVELS:,}"
     return None
