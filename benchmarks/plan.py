@@ -17,6 +17,7 @@ RUNS = Path(__file__).parent / "runs"
 RIVALS = RUNS / "rivals"  # rows that do not depend on the shipped weights
 OURS = RUNS / "cellfill"  # rows that do
 DEVELOPMENT_RATES = (10, 30, 50)
+SILENT = ("MCAR", "MAR", "blocks", "dropout")  # holes that say nothing of their values
 SMALL = 6_000  # cells: the development tables that the slow rivals run on
 
 

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from benchmarks.plan import OURS, RIVALS, SMALL, Boards, machine, weights_digest
+from benchmarks.plan import OURS, RIVALS, SILENT, SMALL, Boards, machine, weights_digest
 from cellfill.boards.harness import SCHEMA, read_rows, run_board
 from cellfill.boards.methods import find_method, with_cellfill
 from cellfill.boards.rivals import HYPERIMPUTE_PLUGINS, Fill
@@ -102,7 +102,9 @@ def ablation(boards: Boards) -> None:
 
 
 def development(boards: Boards) -> None:
-    measure("cellfill cellfill-mar", boards.development(), OURS / "development.csv")
+    runs = boards.development()
+    measure("cellfill", runs, OURS / "development.csv")
+    measure("cellfill-mar", [run for run in runs if run.mechanism in SILENT], OURS / "development.csv")
     measure({"cellfill-negated": negated}, boards.development(SMALL), OURS / "development.csv")
 
 

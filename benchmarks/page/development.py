@@ -4,11 +4,11 @@ import polars as pl
 
 from benchmarks.page.boards import rivals_in
 from benchmarks.page.text import change, extent, goals, join, load, methods_in, prose, shared, slices, table
+from benchmarks.plan import SILENT
 from cellfill.boards.masks import IGNORABLE
 from cellfill.boards.paired import difference, means, pair
 from cellfill.boards.summary import differences, scores
 
-SILENT = ("MCAR", "MAR", "blocks", "dropout")  # holes that say nothing of their values
 LEADS = {
     "the ignorable mechanisms": (IGNORABLE, 0.08),
     "self-masking": (["self-masking"], 0.25),

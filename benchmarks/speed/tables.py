@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-CAP_MB = 1_200
-_NOTE_BYTES = 4_000
+CAP_MB = 1_500
+_NOTE_BYTES = 4_600
 
 
 @dataclass(frozen=True)

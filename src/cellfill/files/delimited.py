@@ -106,14 +106,17 @@ class Delimited:
     def _split(self, records: pl.Series) -> pl.DataFrame:
         """The fields of each record with their quotes and spaces, and nulls past its last."""
         bodies = records.str.strip_chars_end("\r\n")
-        if bodies.str.contains('"', literal=True).any():
-            mark = pl.escape_regex(self._delimiter)
-            fields = (bodies + self._delimiter).str.extract_all(f'(?: *"(?:[^"]|"")*")?[^{mark}]*{mark}')
-            fields = fields.list.eval(pl.element().str.strip_suffix(self._delimiter))
-        else:
-            fields = bodies.str.split(self._delimiter)
-        places = range(int(fields.list.len().max() or 1))  # type: ignore[arg-type]
-        return pl.DataFrame([fields.list.get(place, null_on_oob=True).alias(str(place)) for place in places])
+        if not bodies.str.contains('"', literal=True).any():
+            cuts = int(bodies.str.count_matches(self._delimiter, literal=True).max() or 0)  # type: ignore[arg-type]
+            fields = bodies.str.split_exact(self._delimiter, cuts).struct.unnest()
+            return fields.rename(lambda name: name.removeprefix("field_"))
+        mark = pl.escape_regex(self._delimiter)
+        found = (pl.first() + self._delimiter).str.extract_all(f'(?: *"(?:[^"]|"")*")?[^{mark}]*{mark}')
+        found = found.list.eval(pl.element().str.strip_suffix(self._delimiter))
+        # Polars reserves 16 bytes for each byte that it searches, so it gets a part at a time.
+        lists = pl.concat(part.select(found) for part in bodies.to_frame().iter_slices(len(bodies) // 16 + 100))
+        places = range(lists.select(pl.first().list.len().max()).item())
+        return lists.select(pl.first().list.get(place, null_on_oob=True).alias(str(place)) for place in places)
 
     def blocks(self, rows: int) -> Iterator[Block]:
         start, width = len(self._top) + 1, len(self.names)

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 import polars as pl
 
+_LONGEST = 300  # bytes in a label; longer cells are prose, and folding them would take many times their memory
+
 
 def clean(cells: pl.Series) -> pl.Series:
     """Without outer spaces, and with no-break spaces, full-width letters and loose accents in their plain forms."""
@@ -26,7 +28,7 @@ class Labels:
 
     @classmethod
     def infer(cls, cells: pl.Series, known: Sequence[str] = (), exact: bool = False) -> "Labels":
-        counts = cells.str.strip_chars().alias("label").drop_nulls().value_counts()
+        counts = _short(cells).str.strip_chars().alias("label").drop_nulls().value_counts()
         spellings = counts.sort(["count", "label"], descending=[True, False])["label"]
         theirs, first = pl.Series(known, dtype=pl.String), fold(spellings).is_first_distinct()
         boolean = sorted(fold((theirs if known else spellings.filter(first)).head(3))) == ["false", "true"]
@@ -48,8 +50,12 @@ class Labels:
         return ""
 
 
+def _short(cells: pl.Series) -> pl.Series:
+    return cells.filter(cells.str.len_bytes() <= _LONGEST)
+
+
 def _respell(cells: pl.Series, spellings: pl.Series) -> pl.Series:
-    others = cells.filter(~cells.is_in(spellings.implode())).unique()
+    others = _short(cells.filter(~cells.is_in(spellings.implode()))).unique()
     if others.is_empty():
         return cells
     return cells.replace(others, fold(others).replace_strict(fold(spellings), spellings, default=others))

@@ -18,7 +18,7 @@ from cellfill.files.notes import Notes
 from cellfill.files.reading import FileError, Reading
 from cellfill.files.source import Block, Fill, Source
 
-_CELLS, _CELL_BYTES = 3_000_000, 20  # in the sample and in a block; longer cells count as several
+_CELLS, _CELL_BYTES = 3_000_000, 10  # in the sample and in a block; longer cells count as several
 _LEAST_ROWS = 2_000
 _TAIL = 20  # rows searched for totals and footnotes
 

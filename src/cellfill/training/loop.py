@@ -25,7 +25,7 @@ CHECKPOINT_EVERY = 2000
 @dataclass(frozen=True)
 class Plan:
     size: str = "base"
-    steps: int = 52_000
+    steps: int = 40_000
     tables: int = 10  # in a step
     rate: float = 2e-3
     decay: float = 0.1
