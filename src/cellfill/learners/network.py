@@ -19,7 +19,7 @@ MAX_CELLS = 3_000_000  # of support; taller tables are sampled
 ONE_BY_ONE = 8  # labels that the network predicts one against the rest; a forest takes columns with more
 TOGETHER = 48  # columns whose holes are read together
 CHUNK = 1024  # query rows in one pass
-DOUBT = (0.5, 0.85)  # a shift fades in between these probabilities: a false shift is worse than a missed one
+DOUBT = (0.4, 0.7)  # a shift fades in between these probabilities: a false shift is worse than a missed one
 
 
 @dataclass(frozen=True)
