@@ -1,3 +1,5 @@
+from copy import deepcopy
+
 import numpy as np
 import pytest
 import torch
@@ -38,18 +40,19 @@ def holed_table():
     return table
 
 
-def test_the_prior_hides_the_tail_that_it_names():
+@pytest.mark.parametrize("careless", [False, True])
+def test_the_prior_hides_the_tail_that_it_names(careless):
     rng, gaps = np.random.default_rng(0), {-1: [], 0: [], 1: []}
     for _ in range(150):
         table = sample_table(rng, 120, 6)
-        holes, tails = sample_holes(rng, table)
+        holes, tails = sample_holes(rng, table, careless)
         assert np.isfinite(table).all()
         for column, hidden, tail in zip(table.T, holes.T, tails, strict=True):
             if hidden.any() and column.std() > 0:
                 gaps[tail].append((column[hidden].mean() - column.mean()) / column.std())
     assert np.mean(gaps[-1]) < -0.8
     assert np.mean(gaps[1]) > 0.8
-    assert abs(np.mean(gaps[0])) < 0.1
+    assert abs(np.mean(gaps[0])) < 0.15
 
 
 def test_training_lowers_the_loss(examples, trained):
@@ -72,6 +75,13 @@ def test_the_head_is_finished_on_a_frozen_encoder(examples, tmp_path, monkeypatc
     before, after = (train(plan, examples, examples, tmp_path / "a.pt", until) for until in (23, 25))
     torch.testing.assert_close(before.encoder.state_dict(), after.encoder.state_dict(), rtol=0, atol=0)
     assert not torch.equal(before.answer.out.weight, after.answer.out.weight)
+
+
+def test_finishing_the_hole_reader_leaves_the_ignorable_answer_alone(examples, trained, tmp_path):
+    finished = train(Plan("tiny", steps=3, tables=2), examples, examples, tmp_path / "a.pt", trained=deepcopy(trained))
+    before, after = evaluate(trained, examples), evaluate(finished, examples)
+    assert (after["error"], after["crps"]) == (before["error"], before["crps"])
+    assert not torch.equal(trained.answer.tail.weight, finished.answer.tail.weight)
 
 
 def test_onnx_runtime_agrees_with_pytorch(trained, tmp_path):

@@ -31,9 +31,14 @@ def main(
     logging.basicConfig(format="%(asctime)s %(message)s")
     logging.getLogger("cellfill").setLevel(logging.INFO)
     with ProcessPoolExecutor(jobs, initializer=threadpool_limits, initargs=(1,)) as pool:
-        paths = list(pool.map(partial(write_shard, folder / "shards"), range(shards)))
-    checkpoint = folder / f"{size}-{shards}-{steps}.pt"
-    export(train(Plan(size, steps), Examples(paths[HELD_OUT:]), Examples(paths[:HELD_OUT]), checkpoint), out)
+        write = partial(write_shard, folder / "shards")
+        paths = list(pool.map(write, range(shards)))
+        careless = list(pool.map(partial(write, careless=True), range(shards, shards + shards // 8)))
+    name, held_out = f"{size}-{shards}-{steps}", Examples(paths[:HELD_OUT])
+    network = train(Plan(size, steps), Examples(paths[HELD_OUT:]), held_out, folder / f"{name}.pt")
+    # Holes that share rows look ignorable, so the hole reader is finished on a mix in which they need not be.
+    finish, mixed = Plan(size, max(steps // 10, 1), rate=1e-3), Examples(paths[HELD_OUT:] + 2 * careless)
+    export(train(finish, mixed, held_out, folder / f"{name}-finish.pt", trained=network), out)
 
 
 if __name__ == "__main__":

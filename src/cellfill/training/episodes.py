@@ -30,12 +30,12 @@ RECORD = np.dtype([
 ])  # fmt: skip
 
 
-def write_shard(folder: Path, index: int, tables: int = SHARD_TABLES) -> Path:
-    """Write shard `index`, which depends on nothing but its index, unless it is there already."""
-    path = folder / f"{index:05}.npy"
+def write_shard(folder: Path, index: int, tables: int = SHARD_TABLES, careless: bool = False) -> Path:
+    """Write shard `index`, which depends on nothing but these arguments, unless it is there already."""
+    path = folder / f"{'careless-' * careless}{index:05}.npy"
     if not path.exists():
         rng = np.random.default_rng(index)
-        records = [record for table in range(tables) for record in _sample_records(rng, table)]
+        records = [record for table in range(tables) for record in _sample_records(rng, table, careless)]
         folder.mkdir(parents=True, exist_ok=True)
         with path.with_suffix(".part").open("wb") as file:
             np.save(file, np.array(records, RECORD))
@@ -43,11 +43,11 @@ def write_shard(folder: Path, index: int, tables: int = SHARD_TABLES) -> Path:
     return path
 
 
-def _sample_records(rng: Rng, number: int) -> Iterator[np.ndarray]:
+def _sample_records(rng: Rng, number: int, careless: bool) -> Iterator[np.ndarray]:
     rows = int(log_uniform(rng, *[(14, 60), (60, 600), (600, SAMPLE)][rng.choice(3, p=[0.11, 0.8, 0.09])]))
     width = int(log_uniform(rng, 3, 50)) if rng.random() < 0.96 else int(rng.integers(1, 3))
     table = sample_table(rng, rows + QUERIES, width)
-    holes, tails = sample_holes(rng, table)
+    holes, tails = sample_holes(rng, table, careless)
     values = np.where(holes, np.nan, table)
     if rng.random() < 0.03:  # an overflow at one end of a column
         column, sign = rng.integers(width), rng.choice([-1, 1])

@@ -83,11 +83,16 @@ class Muon(torch.optim.Optimizer):
 
 
 @torch.random.fork_rng(devices=[])
-def train(plan: Plan, examples: Examples, held_out: Examples, checkpoint: Path, until: int | None = None) -> Network:
-    """Train up to step `until`, or to the end of the plan."""
+def train(
+    plan: Plan, examples: Examples, held_out: Examples, checkpoint: Path, until: int | None = None,
+    trained: Network | None = None,
+) -> Network:  # fmt: skip
+    """Train up to step `until`, or to the end of the plan. Of a `trained` network, only the hole reader changes."""
     device = "cuda" if torch.cuda.is_available() else "cpu"
     torch.manual_seed(0)
-    network = Network(SIZES[plan.size]).to(device)
+    network = (trained or Network(SIZES[plan.size])).to(device)
+    if trained:
+        trained.requires_grad_(False).hole_reader().requires_grad_(True)
     matrices = [p for p in network.parameters() if p.dim() == 2 and min(p.shape) > 24]
     others = [p for p in network.parameters() if all(p is not matrix for matrix in matrices)]
     optimisers = [torch.optim.AdamW(others, plan.rate, betas=(0.9, 0.98), weight_decay=0.01, fused=True)]
@@ -101,7 +106,7 @@ def train(plan: Plan, examples: Examples, held_out: Examples, checkpoint: Path, 
 
     for step in range(start, stop):
         torch.manual_seed(step)
-        network.train().encoder.requires_grad_(step < JOINT * plan.steps)
+        network.train().encoder.requires_grad_(not trained and step < JOINT * plan.steps)
         terms = losses(network, examples.batch(np.random.default_rng(step), plan.tables, device))
         network.zero_grad()
         torch.stack([weight * terms[name] for name, weight in WEIGHTS.items()]).sum().backward()

@@ -5,10 +5,11 @@ import numpy as np
 from cellfill.training.prior import Rng, log_uniform, standard
 
 
-def sample_holes(rng: Rng, table: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def sample_holes(rng: Rng, table: np.ndarray, careless: bool = False) -> tuple[np.ndarray, np.ndarray]:
     """Where the holes are, and each column's tail: 1 if they hide high values, -1 if low ones, 0 if ignorable.
 
     Every mechanism scores the cells and the highest scores are hidden, so that hole counts give none of them away.
+    With `careless`, some columns do hide their own values, and some rows are readier to skip them than others.
     """
     rows, width = table.shape
     ranks = np.column_stack([np.searchsorted(np.sort(column), column) for column in table.T]) / rows
@@ -23,7 +24,7 @@ def sample_holes(rng: Rng, table: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     if rng.random() < 0.2:
         scores = np.where(rng.random(width) < 0.5, scores, _random(rng, ranks, rates))
 
-    if rng.random() < 0.4:
+    if rng.random() < 0.4 or careless:
         every = rng.random() < 0.65
         own = rng.random(width) < (1 if every else rng.uniform(0.15, 0.8))
         if every:
@@ -31,8 +32,12 @@ def sample_holes(rng: Rng, table: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         tails = own * rng.choice([-1, 1], 1 if rng.random() < 0.7 else width)
         softness = 1e-6 if rng.random() < 0.55 else rng.uniform(0.15, 1) * np.exp(rng.normal(0, 0.2, width))
         base = ranks if rng.random() < 0.7 else standard(table)
-        scores = np.where(own, tails * base + softness * rng.logistic(size=table.shape), scores)
-        if np.all(softness == 1e-6) and rng.random() < 0.35:  # a true limit never splits equal values
+        noise = rng.logistic(size=table.shape)
+        if careless:
+            readiness = rng.logistic(size=rows) + rng.choice([0, 0, -2, 2]) * ranks[:, rng.integers(width)]
+            noise = 0.7 * (readiness[:, None] + rng.choice([0, 0.4, 1]) * noise)
+        scores = np.where(own, tails * base + softness * noise, scores)
+        if np.all(softness == 1e-6) and not careless and rng.random() < 0.35:  # a true limit never splits equal values
             scores = np.where(own, tails * ranks, scores)
 
     counts = rng.binomial(rows, rates) if rng.random() < 0.5 else np.rint(rows * rates).astype(int)

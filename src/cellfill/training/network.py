@@ -175,3 +175,9 @@ class Network(nn.Module):
     def __init__(self, size: Size) -> None:
         super().__init__()
         self.encoder, self.context, self.answer = Encoder(size), Context(size), Answer(size)
+
+    def hole_reader(self) -> nn.ModuleList:
+        """The layers that only the tails and the shifted answer depend on."""
+        context, answer = self.context, self.answer
+        reads = context.hole, context.pool_holes, context.holes, context.suspicion, context.exchanges
+        return nn.ModuleList([*reads, context.to_shifted, answer.tail, answer.branch, answer.shifted])
