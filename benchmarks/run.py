@@ -95,9 +95,9 @@ def ablation(boards: Boards) -> None:
         chain_mode=replace(chain, learner=replace(chain.learner, mode=True)),
     )
     out = OURS / "ablation.csv"
-    measure(recipes(cellfill="auto", no_network=Recipe(learner=NetworkLearner(network=False))), boards.first(), out)
+    measure(recipes(no_network=Recipe(learner=NetworkLearner(network=False))), boards.first(), out)
     measure(arms | {"cellfill-valid": partial(with_cellfill, fill="valid")}, boards.tenth(), out)
-    measure("cellfill-mar", boards.tenth(), out)
+    measure("cellfill cellfill-mar", boards.tenth(), out)
     measure("cellfill-paper", boards.tenth(), OURS / "real.csv")
 
 

@@ -7,6 +7,7 @@ import pytest
 from cellfill.learners.contract import Layout
 from cellfill.learners.gaussian import GaussianLearner
 from cellfill.learners.network import NetworkLearner
+from cellfill.learners.shifts import believed
 from cellfill.model import runtime
 from cellfill.model.smoothers import Kernel, Ridge
 
@@ -123,3 +124,19 @@ def test_left_out_predictions_equal_refitting():
     weights = np.linspace(0.5, 2, 60)
     left_out, refitted = Ridge(x, y, weights).left_out[-1], Ridge(x[:-1], y[:-1], weights[:-1]).predict(x[-1:])[0]
     np.testing.assert_allclose(left_out, refitted, atol=0.01)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_unrelated_bounded_columns_with_random_holes_are_not_shifted(seed):
+    rng = np.random.default_rng(seed)
+    values = [rng.random((300, 5)), rng.beta(1.2, 1.8, (300, 5)), np.abs(rng.normal(size=(300, 5)))][seed % 3].round(2)
+    values[rng.random(values.shape) < 0.1] = np.nan
+    assert not fit(NetworkLearner(), values).shifts
+
+
+def test_a_shift_needs_the_rows_to_agree_or_near_certainty():
+    likely, certain = ({0: np.array([0, 1 - p, p])} for p in (0.7, 0.99))
+    assert not believed(likely, {0: 1.0})
+    assert not believed(likely, {0: -5.0})
+    assert believed(likely, {0: 5.0})[0].high == pytest.approx(0.7)
+    assert believed(certain, {0: 0.0})[0].high == pytest.approx(0.99)

@@ -37,7 +37,7 @@ CONTRASTS = {
 
 def section() -> str:
     rows = load("ablation", "real")
-    network = shared(load("ablation"), ["cellfill", "no-network"])
+    network = shared(rows, ["cellfill", "no-network"])
     arms = shared(rows, [name for name in ARMS if name in methods_in(rows)])
     contrasts = [["Change in NRMSE from", *BOARD_MECHANISMS]] + [
         [title, *(change(difference(pair(arms.filter(mechanism=name), *two))) for name in BOARD_MECHANISMS)]
@@ -63,7 +63,7 @@ def section() -> str:
         goals(
             ("Under MCAR and MAR, removing the network raises the error by 3%, clear of zero", change(removal), earned)
         ),
-        agreement(network),
+        agreement(load("ablation").filter(method="cellfill")),
     )
 
 

@@ -48,8 +48,9 @@ def slices(rows: pl.DataFrame, *anchors: str) -> list[pl.DataFrame]:
     found = []
     for anchor in anchors:
         inside = rows.join(rows.filter(method=anchor), KEYS, "semi")
-        if len(inside):
-            found.append(inside.filter(pl.len().over("method") == len(rows.filter(method=anchor))))
+        part = inside.filter(pl.len().over("method") == len(rows.filter(method=anchor)))
+        if len(part) and not any(part.equals(other) for other in found):
+            found.append(part)
     return found
 
 

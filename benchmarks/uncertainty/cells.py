@@ -38,7 +38,8 @@ def our_quantiles(train: np.ndarray, test: np.ndarray, columns: list[int]) -> Qu
 
 def rival_quantiles(train: np.ndarray, test: np.ndarray, columns: list[int]) -> Quantiles:
     """Both predict from the other columns as MICE fills them, on the min-max scale."""
-    low, span = np.nanmin(train, axis=0), np.nanmax(train, axis=0) - np.nanmin(train, axis=0) + 1e-12
+    low, span = np.nanmin(train, axis=0), np.nanmax(train, axis=0) - np.nanmin(train, axis=0)
+    span[span == 0] = 1
     with warnings.catch_warnings(action="ignore"):
         mice = rivals.mice_imputer()
         filled, new = mice.fit_transform((train - low) / span), mice.transform((test - low) / span)

@@ -11,6 +11,7 @@ from cellfill.learners.columns import ColumnModel, Marginal
 from cellfill.learners.contract import Layout, Mapper, Prediction, Shift
 from cellfill.learners.features import commonest, sample_rows
 from cellfill.learners.labels import LabelForest
+from cellfill.learners.shifts import believed
 from cellfill.model import runtime
 from cellfill.model.design import Design
 from cellfill.model.evidence import FEWEST, Effort, Evidence
@@ -19,7 +20,6 @@ MAX_CELLS = 3_000_000  # of support; taller tables are sampled
 ONE_BY_ONE = 8  # labels that the network predicts one against the rest; a forest takes columns with more
 TOGETHER = 48  # columns whose holes are read together
 CHUNK = 1024  # query rows in one pass
-DOUBT = (0.4, 0.7)  # a shift fades in between these probabilities: a false shift is worse than a missed one
 
 
 @dataclass(frozen=True)
@@ -55,9 +55,9 @@ class NetworkLearner:
                     number.memory = memory
             for number in numbers:
                 del number.evidence.context
-        for column, model in fitted.models.items():
-            if isinstance(model, _Number) and (shift := model.shift()):
-                fitted.shifts[column] = shift
+        holed = {j: m for j, m in fitted.models.items() if isinstance(m, _Number) and len(m.evidence.hole_rows)}
+        tails = {j: model.memory.tails for j, model in holed.items() if model.memory}
+        fitted.shifts.update(believed(tails, {j: model.evidence.lean for j, model in holed.items()}))
         return fitted
 
     def _fit_column(self, design: Design, column: int, levels: int, effort: Effort, seed: int) -> ColumnModel:
@@ -90,13 +90,6 @@ class _Number:
     evidence: Evidence
     weights: Path | None
     memory: runtime.Memory | None = None
-
-    def shift(self) -> Shift | None:
-        if self.memory is None or not len(self.evidence.hole_rows):
-            return None
-        low, _, high = self.memory.tails.tolist()
-        weight = max(low, high) * float(np.interp(max(low, high), DOUBT, (0, 1)))
-        return Shift(high=weight * (high > low), low=weight * (high <= low)) if weight else None
 
     def predict(self, rows: np.ndarray) -> Mixture:
         return self.predict_both(rows, tail=0)[0]

@@ -6,7 +6,7 @@ import numpy as np
 
 from cellfill.model.design import SAMPLE, Design, standardise
 from cellfill.model.stack import Linear, Stack
-from cellfill.model.tokens import HOLES, ROW, Tokeniser
+from cellfill.model.tokens import HOLES, ROW, Tokeniser, places_among
 
 FEWEST = 8  # observed cells needed to model a target from other columns
 _SUMMARISED_HOLES = 400
@@ -43,6 +43,9 @@ class Evidence:
             readings = stack.read(design.values[self.hole_rows])
             holes, self.hole_anchors = tokeniser.row_tokens(readings[: effort.hole_tokens]), tokeniser.anchors(readings)
             hole_summary = tokeniser.hole_summary(design, linear.chosen, np.isnan(target), self.hole_anchors[:, 0])
+        places = places_among(np.sort(stack.support.bases @ stack.blend), self.hole_anchors[:, 0])
+        # How much higher the holes are predicted than the known cells, in standard errors.
+        self.lean = float(places.sum() * np.sqrt(3 / max(len(places) * (1 + len(places) / len(stack.y)), 1)))
         self.context = {
             "support": _fixed(tokeniser.row_tokens(stack.support[: effort.support_tokens]), effort.support_tokens),
             "labels": _fixed(tokeniser.label_tokens(effort.support_tokens), effort.support_tokens),

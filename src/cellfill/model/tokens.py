@@ -29,6 +29,11 @@ def _pad(x: np.ndarray, width: int) -> np.ndarray:
     return x if x.shape[-1] == width else np.pad(x, [(0, 0)] * (x.ndim - 1) + [(0, width - x.shape[-1])])
 
 
+def places_among(known: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """The sorted ranks of `values` among the sorted `known`, from -1 to 1."""
+    return np.sort(np.searchsorted(known, values, "left") + np.searchsorted(known, values, "right")) / len(known) - 1
+
+
 class Tokeniser:
     """Turns the readings for one target into tokens."""
 
@@ -122,9 +127,7 @@ class Tokeniser:
             return np.zeros(sum(HOLES))
         root, flag = np.sqrt(rows), (holes - holes.mean()) / holes.std()
         known = np.sort(stack.support.bases @ stack.blend)
-        places = (
-            np.sort(np.searchsorted(known, blend, "left") + np.searchsorted(known, blend, "right")) / len(known) - 1
-        )
+        places = places_among(known, blend)
         spread = np.interp(np.array([0.05, 0.25, 0.5, 0.75, 0.95]) * (len(places) - 1), np.arange(len(places)), places)
         beyond = (blend - self.middle) / self.half
         odd = [
