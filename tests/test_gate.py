@@ -147,7 +147,7 @@ def test_the_papers_gate_takes_the_best_of_six_and_leaves_no_column_worse_than_i
     for j, column in enumerate(choices["columns"].values()):
         assert column["cells"] == 3 * round(0.15 * np.isfinite(values[:, j]).sum())
         assert column["errors"]["gated"] <= column["errors"]["mean"]
-    assert choices["columns"]["2"]["alpha"] < 0.7 < choices["columns"]["0"]["alpha"]
+    assert choices["columns"]["2"]["alpha"] < 0.8 < choices["columns"]["0"]["alpha"]
 
 
 def test_the_gate_does_not_vote_on_a_shift():

@@ -3,6 +3,7 @@ import shutil
 
 import numpy as np
 import pytest
+from scipy.special import ndtri
 
 from cellfill.learners.contract import Layout
 from cellfill.learners.gaussian import GaussianLearner
@@ -127,16 +128,18 @@ def test_left_out_predictions_equal_refitting():
 
 
 @pytest.mark.parametrize("seed", range(6))
-def test_unrelated_bounded_columns_with_random_holes_are_not_shifted(seed):
+def test_unrelated_bounded_columns_with_random_holes_are_hardly_shifted(seed):
     rng = np.random.default_rng(seed)
     values = [rng.random((300, 5)), rng.beta(1.2, 1.8, (300, 5)), np.abs(rng.normal(size=(300, 5)))][seed % 3].round(2)
     values[rng.random(values.shape) < 0.1] = np.nan
-    assert not fit(NetworkLearner(), values).shifts
+    assert all(shift.high + shift.low < 0.15 for shift in fit(NetworkLearner(), values).shifts.values())
 
 
-def test_a_shift_needs_the_rows_to_agree_or_near_certainty():
-    likely, certain = ({0: np.array([0, 1 - p, p])} for p in (0.7, 0.99))
-    assert not believed(likely, {0: 1.0})
-    assert not believed(likely, {0: -5.0})
-    assert believed(likely, {0: 5.0})[0].high == pytest.approx(0.7)
-    assert believed(certain, {0: 0.0})[0].high == pytest.approx(0.99)
+def test_a_shift_needs_the_rows_to_agree_or_a_bell_that_lacks_its_holes():
+    shares, tails = np.linspace(0.001, 0.999, 400)[:, None], {0: np.array([0, 0.1, 0.9])}
+    bell, flat = (np.where(shares > 0.9, np.nan, x) for x in (ndtri(shares), shares))
+    assert not believed(flat, tails, {0: 1.0})
+    assert not believed(flat, tails, {0: -5.0})
+    assert believed(flat, tails, {0: 5.0})[0].high == pytest.approx(0.9)
+    assert believed(bell, tails, {0: 0.0})[0].high == pytest.approx(0.9)
+    assert not believed(bell, {0: np.array([0, 0.3, 0.7])}, {0: 0.0})

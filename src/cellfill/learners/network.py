@@ -57,7 +57,7 @@ class NetworkLearner:
                 del number.evidence.context
         holed = {j: m for j, m in fitted.models.items() if isinstance(m, _Number) and len(m.evidence.hole_rows)}
         tails = {j: model.memory.tails for j, model in holed.items() if model.memory}
-        fitted.shifts.update(believed(tails, {j: model.evidence.lean for j, model in holed.items()}))
+        fitted.shifts.update(believed(design.values, tails, {j: model.evidence.lean for j, model in holed.items()}))
         return fitted
 
     def _fit_column(self, design: Design, column: int, levels: int, effort: Effort, seed: int) -> ColumnModel:
