@@ -30,7 +30,7 @@ the protocol, the rivals' settings and the other commands.
 - Differences are paired by run. The table is the unit of the 95% bootstrap intervals and the Wilcoxon tests, which
   are not corrected for multiple comparisons.
 - Seconds are for one run on one thread. They are processor time, so that other load on the machine matters little,
-  except in rows adopted from the boards' own scorer, which gives elapsed time."""
+  except in rows adopted from the boards' own scorer, which gives elapsed time on a busy machine."""
 
 
 def page() -> str:
