@@ -1,6 +1,7 @@
 """The `cellfill` command. Each command imports what it needs when it runs, so that `--help` is quick."""
 
 import gc
+import os
 import signal
 import sys
 
@@ -29,6 +30,7 @@ def main() -> None:
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # unwind, so that drafts are removed
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     gc.set_threshold(100_000)  # collecting while libraries load, and again at exit, is a fifth of a small run
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # Arrow's own reserves 1 GB, which a memory cap counts
     try:
         app()
     except (ValueError, OSError) as error:
