@@ -1,3 +1,4 @@
+import re
 import shlex
 from pathlib import Path
 
@@ -34,8 +35,8 @@ def test_fills_are_accurate_recorded_and_judged(data):
     summary = run("impute data.csv --record record.csv --report report.html")
     assert (pl.read_csv("data.filled.csv")["y"] - data["y"]).abs().max() < 2
     assert pl.read_csv("record.csv").equals(pl.read_csv("data.csv").select(pl.all().is_null()))
-    assert "Good: typically off by" in summary or "Fair: typically off by" in summary
-    assert "Good: typically off by" in Path("report.html").read_text("utf-8")
+    verdict = re.search(r"(Good|Fair): typically off by [\d.]+", summary)[0]
+    assert verdict in Path("report.html").read_text("utf-8")
 
 
 def test_streaming_gives_the_fills_of_one_block(data, monkeypatch):
