@@ -118,10 +118,12 @@ def validate(
     """Each validated column's trials, one for each hidden set."""
     rng = np.random.default_rng(seed)
     columns = np.flatnonzero(layout.targets)
+    if not len(columns):
+        return {}
     if not fitted and len(columns) > MAX_COLUMNS:
         columns = rng.choice(columns, MAX_COLUMNS, replace=False)
     trials: dict[int, list[Trial]] = {}
-    for _ in range(recipe.hidden_sets if len(columns) else 0):
+    for _ in range(recipe.hidden_sets):
         hidden = hide(values, columns, recipe.hidden_share, rng, in_blocks=recipe.cautious)
         if hidden.any():
             for j, trial in run_trials(values, layout, recipe.candidates, chains, hidden, seed, mapper, fitted).items():

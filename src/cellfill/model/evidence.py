@@ -39,13 +39,13 @@ class Evidence:
             np.zeros((0, 1 + len(stack.blend))),
             np.zeros(sum(HOLES)),
         )
+        self.lean = 0.0  # how much higher the holes are predicted than the known cells, in standard errors
         if len(self.hole_rows):
             readings = stack.read(design.values[self.hole_rows])
             holes, self.hole_anchors = tokeniser.row_tokens(readings[: effort.hole_tokens]), tokeniser.anchors(readings)
             hole_summary = tokeniser.hole_summary(design, linear.chosen, np.isnan(target), self.hole_anchors[:, 0])
-        places = places_among(np.sort(stack.support.bases @ stack.blend), self.hole_anchors[:, 0])
-        # How much higher the holes are predicted than the known cells, in standard errors.
-        self.lean = float(places.sum() * np.sqrt(3 / max(len(places) * (1 + len(places) / len(stack.y)), 1)))
+            places = places_among(np.sort(stack.support.bases @ stack.blend), self.hole_anchors[:, 0])
+            self.lean = float(places.sum() * np.sqrt(3 / (len(places) * (1 + len(places) / len(stack.y)))))
         self.context = {
             "support": _fixed(tokeniser.row_tokens(stack.support[: effort.support_tokens]), effort.support_tokens),
             "labels": _fixed(tokeniser.label_tokens(effort.support_tokens), effort.support_tokens),

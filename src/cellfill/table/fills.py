@@ -176,7 +176,7 @@ class Filling:
         """An answer that makes a cell not applicable cannot be the fill in a row that has that cell."""
         skips = [skip for skip in self.schema.skips if skip.controller == j]
         nested = [self.schema.nested_in(skip.column) for skip in skips]
-        had: list[Any] = [~self.batch.holes[:, columns][rows].all(axis=1) for columns in nested]
+        had: list[Any] = [~self.batch.holes[rows[:, None], columns].all(axis=1) for columns in nested]
         return [(answer, where) for skip, where in zip(skips, had, strict=True) for answer in skip.answers]
 
     def _possible_labels(self, j: int, rows: np.ndarray, labels: Labels) -> Labels:
