@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from matrices import layout_of, low_rank, punch
 from sklearn.linear_model import LinearRegression
+from sklearn.tree import DecisionTreeRegressor
 
 from cellfill import Recipe
 from cellfill.chain import Chain
@@ -171,6 +172,21 @@ def test_the_fit_that_is_kept_sees_none_of_the_gates_own_holes(rows, fits):
     gate = fit_gate(values, layout_of(values), Recipe(learner=Watched(0.0)), 0)
     assert len(seen) == fits and not np.isnan(seen[-1]).any()
     assert gate.choices["scores"]["ridge"] < 0.7
+
+
+def test_a_cautious_gate_hides_one_cell_of_a_row_where_it_can():
+    hidden = validation.hide(low_rank(200, 10), np.arange(10), 0.1, np.random.default_rng(0), in_blocks=True)
+    assert (hidden.sum(axis=0) == 20).all() and (hidden.sum(axis=1) == 1).all()
+
+
+@pytest.mark.parametrize(("curved", "winner"), [(False, "gaussian"), (True, "learner")])
+def test_on_a_tall_table_the_learner_must_beat_one_gaussian(curved, winner):
+    values = low_rank(validation.TALL, 5)
+    values[:, 0] += curved * values[:, 1] ** 2
+    values, recipe = punch(values, 0.1), Recipe(learner=DecisionTreeRegressor(min_samples_leaf=40), sweeps=1)
+    choices = fit_gate(values, layout_of(values), recipe, 0).choices
+    assert choices["winner"] == winner
+    assert winner in fit_gate(values, layout_of(values), recipe, 0, choices=choices).chains
 
 
 def test_choices_survive_json_and_skip_validation(monkeypatch):

@@ -3,13 +3,13 @@ import shutil
 
 import numpy as np
 import pytest
-from scipy.special import ndtri
 
 from cellfill.learners.contract import Layout
 from cellfill.learners.gaussian import GaussianLearner
 from cellfill.learners.network import NetworkLearner
-from cellfill.learners.shifts import believed
 from cellfill.model import runtime
+from cellfill.model.design import Design
+from cellfill.model.signs import read_signs
 from cellfill.model.smoothers import Kernel, Ridge
 
 LEARNERS = pytest.mark.parametrize("learner", [NetworkLearner(), NetworkLearner(network=False), GaussianLearner()])
@@ -121,7 +121,8 @@ def test_weights_that_do_not_load_are_an_error(tmp_path, damage):
 def test_left_out_predictions_equal_refitting():
     table = factor_table(rows=60)
     x, y = table[:, 1:], table[:, :1]
-    np.testing.assert_allclose(Kernel(x, y, 0.3).left_out[0], Kernel(x[1:], y[1:], 0.3).predict(x[:1])[0], atol=1e-4)
+    whole, without = Kernel(x, y, 0.3, 60), Kernel(x[1:], y[1:], 0.3, 60)
+    np.testing.assert_allclose(whole.left_out[0], without.predict(x[:1])[0], atol=1e-4)
     weights = np.linspace(0.5, 2, 60)
     left_out, refitted = Ridge(x, y, weights).left_out[-1], Ridge(x[:-1], y[:-1], weights[:-1]).predict(x[-1:])[0]
     np.testing.assert_allclose(left_out, refitted, atol=0.01)
@@ -135,11 +136,34 @@ def test_unrelated_bounded_columns_with_random_holes_are_hardly_shifted(seed):
     assert all(shift.high + shift.low < 0.15 for shift in fit(NetworkLearner(), values).shifts.values())
 
 
-def test_a_shift_needs_the_rows_to_agree_or_a_bell_that_lacks_its_holes():
-    shares, tails = np.linspace(0.001, 0.999, 400)[:, None], {0: np.array([0, 0.1, 0.9])}
-    bell, flat = (np.where(shares > 0.9, np.nan, x) for x in (ndtri(shares), shares))
-    assert not believed(flat, tails, {0: 1.0})
-    assert not believed(flat, tails, {0: -5.0})
-    assert believed(flat, tails, {0: 5.0})[0].high == pytest.approx(0.9)
-    assert believed(bell, tails, {0: 0.0})[0].high == pytest.approx(0.9)
-    assert not believed(bell, {0: np.array([0, 0.3, 0.7])}, {0: 0.0})
+@pytest.mark.parametrize("cut", [0.1, 0.3])
+def test_related_columns_that_are_truncated_by_nature_are_not_shifted(cut):
+    table = factor_table(rows=600, noise=1.2)
+    assert not fit(NetworkLearner(), hide(table[(table > np.quantile(table, cut / 2)).all(axis=1)], cut)).shifts
+
+
+def test_a_limit_is_told_from_a_tendency():
+    table = factor_table(rows=800, noise=0.7)
+    blurred = table + np.random.default_rng(5).logistic(0, 0.5, table.shape)
+    hard, soft = (fit(NetworkLearner(), np.where(cause > 1, np.nan, table)).shifts for cause in (table, blurred))
+    assert max(soft[j].hard for j in range(6)) < 0.2 < 0.8 < min(hard[j].hard for j in range(6))
+
+
+def test_the_hole_reader_treats_both_tails_alike():
+    table = factor_table(rows=80, noise=1.5)
+    values = np.where(table + np.random.default_rng(5).logistic(0, 0.3, table.shape) > 1, np.nan, table)
+    designs = (Design(sign * values, np.zeros(6, int), np.ones(6, bool), 48) for sign in (1, -1))
+    plain, negated = (runtime.read_holes(None, read_signs(design, list(range(6)))) for design in designs)
+    assert plain[:, 3:].sum(axis=1).mean() > 0.5
+    np.testing.assert_allclose(plain, negated[:, ::-1], atol=0.05)  # the knots of the ranks round to one side
+
+
+def test_a_row_that_lacks_the_best_predictor_is_predicted_from_its_substitute():
+    rng = np.random.default_rng(0)
+    cause = rng.uniform(-3, 3, 500)
+    table = np.column_stack(
+        [np.cos(2 * cause)[:, None] + rng.normal(0, 0.05, (500, 2)), cause, rng.normal(size=(500, 3))]
+    )
+    queries = np.where(np.arange(6) == 1, np.nan, table[400:])
+    predicted = fit(NetworkLearner(), table[:400]).predict(queries, 0).ignorable.mean()
+    assert rmse(predicted, table[400:, 0]) < 0.7 * table[:, 0].std()

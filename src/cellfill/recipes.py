@@ -17,6 +17,7 @@ PARTS = {
     "ridge": ("ridge",),
     "trees": ("trees",),
     "knn": ("knn",),
+    "gaussian": ("gaussian",),
     "mean": ("mean",),
 }
 """The chains that each candidate averages."""
@@ -38,7 +39,7 @@ class Recipe:
     max_features
         The most features that a sweep gives the learner: the most correlated columns first, then indicators.
     candidates
-        What the gate chooses from: "learner", "ridge", their "blend", "trees", "knn" and "mean".
+        What the gate chooses from: "learner", "ridge", their "blend", "trees", "knn", "gaussian" and "mean".
     hidden_share, hidden_sets
         The share of observed cells that the gate hides, and how many times. With 0 sets the first candidate is used.
     cautious
@@ -76,6 +77,8 @@ class Recipe:
             return Chain(MeanLearner())
         if name == "ridge":
             return Chain(RidgeLearner(), sweeps=3, standardize=True, max_rows=5000)
+        if name == "gaussian":
+            return Chain(GaussianLearner(max_rows=100_000))
         if name == "trees":
             from sklearn.ensemble import HistGradientBoostingRegressor
 
@@ -104,7 +107,7 @@ def resolve(recipe: str | Recipe) -> Recipe:
             sweeps=3,
             indicators=True,
             max_features=48,
-            candidates=tuple(PARTS),
+            candidates=("learner", "blend", "ridge", "trees", "knn", "mean"),
             hidden_share=0.15,
             hidden_sets=3,
             cautious=False,

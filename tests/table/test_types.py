@@ -229,3 +229,13 @@ def test_a_fill_never_overflows_its_dtype():
     table = pd.DataFrame({"x": np.arange(250.0), "y": pd.array(range(250), "UInt8")})
     batch = pd.DataFrame({"x": [999.0], "y": pd.array([None], "UInt8")})
     assert imputer().fit(table).transform(batch)["y"].tolist() == [255]
+
+
+@pytest.mark.parametrize("convert", [pd.DataFrame, pl.from_pandas, pa.Table.from_pandas])
+def test_local_midnights_stay_midnights_across_daylight_saving(convert):
+    days = pd.date_range("2021-01-01", periods=300, tz="Europe/Paris").to_series().reset_index(drop=True)
+    table = pd.DataFrame({"day": days.mask(days.index % 7 == 3), "sold": days.index + np.tile([0, 0.8, -1.1], 100)})
+    filled = imputer().fit_transform(convert(table))
+    filled = (filled if convert is pd.DataFrame else filled.to_pandas())["day"]
+    assert (filled == filled.dt.normalize()).all()
+    assert (filled - days).abs().max() < pd.Timedelta(days=3)

@@ -30,7 +30,7 @@ def test_columns_that_go_missing_together_get_no_credit_for_predicting_each_othe
     table = correlated(400, 2).assign(other=correlated(400, 1, seed=5)["a"])
     together = table.assign(**table[["a", "b"]].mask(table["other"] > 1))
     assert imputer().fit(together).report_["a"].verdict.startswith("Cannot be predicted")
-    assert imputer().fit(together.assign(b=table["b"])).report_["a"].verdict.startswith(("Fair", "Good"))
+    assert imputer().fit(together.assign(b=table["b"])).report_["a"].verdict.startswith("Good")
 
 
 def test_a_column_whose_hidden_cells_are_all_alike_claims_no_gain():

@@ -116,8 +116,7 @@ def fitted_report(filler: "Filler") -> Report:
         column = _judged(report[each.name], each, choices["winner"], choices["columns"].get(str(j)))
         if each.kind == "derived":
             column = replace(column, method="formula", verdict="Computed from its formula.")
-        limited = (np.isfinite(support.limits[j]).any(axis=0) & support.holes[:, j]).sum() if j in support.limits else 0
-        if limited:
+        if limited := support.limited(j):
             which = "Fills lie" if limited == column.holes else f"{limited:,} of its holes lie"
             column = replace(column, verdict=f"{column.verdict} {which} beyond its detection limit.")
         if column.not_applicable == column.holes > 0:

@@ -25,7 +25,7 @@ def choose(trials: dict[int, list[Trial]], recipe: Recipe) -> dict[str, Any]:
 
     scores = {name: score(name, shrunk=False) for name in names}
     if recipe.cautious:
-        bar = min(scores["mean"], scores.get("ridge", np.inf))
+        bar = min(scores.get(name, np.inf) for name in ("mean", "ridge", "gaussian"))
         winner = next(name for name in names if min(scores[name], score(name, shrunk=True)) <= bar)
     else:
         winner = min(names, key=scores.__getitem__)

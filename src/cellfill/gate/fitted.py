@@ -17,6 +17,8 @@ from cellfill.learners.censored import CensoredColumn
 from cellfill.learners.contract import Layout, Mapper, Shift
 from cellfill.recipes import PARTS, Recipe
 
+GAUSSIAN_COLUMNS = 48  # at most, for one Gaussian to serve them all
+
 
 @dataclass(frozen=True)
 class Event:
@@ -99,6 +101,7 @@ def fit_gate(
     """Validate the recipe's candidates and fit the winner. Given an earlier gate's `choices`, only fit the winner."""
     spare = spare_rows(values, layout, recipe, seed)
     support = values if spare is None else values[~spare]
+    recipe = recipe if spare is None else _with_gaussian(recipe, layout)
     chains = {name: recipe.chain(name) for name in chains_of(recipe.candidates)}
     chains |= {name: replace(chain, groups=tuple(groups)) for name, chain in chains.items() if name != "mean"}
     done: dict[str, FittedChain] = {}
@@ -117,6 +120,13 @@ def fit_gate(
     kept = fit([choices["winner"], *["learner"] * reads_holes])
     shifts = dict(kept["learner"].shifts) if reads_holes else {}
     return Gate(layout, choices, kept, fit_limits(values, layout, limits or {}, seed), shifts, _events(choices, recipe))
+
+
+def _with_gaussian(recipe: Recipe, layout: Layout) -> Recipe:
+    """The ridge chain learns from a small sample, so on a tall table it is too weak a check on the learner."""
+    if not recipe.cautious or "ridge" not in recipe.candidates[1:] or len(layout.levels) > GAUSSIAN_COLUMNS:
+        return recipe
+    return replace(recipe, candidates=tuple(dict.fromkeys([recipe.candidates[0], "gaussian", *recipe.candidates])))
 
 
 def _events(choices: dict[str, Any], recipe: Recipe) -> list[Event]:

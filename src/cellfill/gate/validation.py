@@ -43,10 +43,14 @@ def hide(
     """A mask of cells to hide. It depends on which cells are known, and never on their values.
 
     With `in_blocks`, columns that go missing together are hidden together: their real holes cannot lean on one another.
+    Other columns then take turns, so that a hidden cell's row loses as few of its other cells as it can.
     """
     rows = rng.choice(len(values), min(len(values), MAX_ROWS), replace=False)
     leaders = _block_leaders(np.isnan(values[np.ix_(rows, columns)])) if in_blocks else range(len(columns))
-    hidden, orders = np.zeros(values.shape, bool), {leader: rng.permutation(rows) for leader in leaders}
+    hidden, orders, turns = np.zeros(values.shape, bool), {}, int(1 / share) if in_blocks else 1
+    for count, leader in enumerate(rng.permutation(np.unique(leaders))):
+        rows = np.roll(rows, -(len(rows) // turns)) if count % turns else rng.permutation(rows)
+        orders[leader] = rows
     for j, leader in zip(columns, leaders, strict=True):
         known = orders[leader][np.isfinite(values[orders[leader], j])]
         hidden[known[: round(share * len(known))], j] = True

@@ -30,6 +30,7 @@ class Shift:
 
     high: float
     low: float
+    hard: float = 0.5  # if they do, the probability that they hide all values past some limit
 
 
 @dataclass(frozen=True)

@@ -8,9 +8,10 @@ from cellfill.distributions import Distribution, Labels, Mixture
 from cellfill.learners.columns import ColumnModel, FittedColumns, Marginal
 from cellfill.learners.contract import Layout, Mapper
 from cellfill.learners.features import sample_rows
-from cellfill.model.design import SAMPLE, Design, Features
+from cellfill.model.design import INDICATORS, SAMPLE, Design, Features
 from cellfill.model.gaussian import complete
 
+MAX_CELLS = 2_000_000  # beyond the first `SAMPLE` rows, with labels spread over indicators
 SHRINKAGE = 0.25  # times features over rows, added to the diagonal of the correlations
 
 
@@ -18,10 +19,13 @@ SHRINKAGE = 0.25  # times features over rows, added to the diagonal of the corre
 class GaussianLearner:
     """On a wide table each column gets its own Gaussian, over the features that correlate with it most."""
 
+    max_rows: int = 3000
+
     def fit(self, values: np.ndarray, layout: Layout, seed: int, mapper: Mapper = map) -> FittedColumns:
-        values = values[sample_rows(values, SAMPLE - SAMPLE // 4, np.random.default_rng(seed))]
-        design = Design(values, layout.levels, layout.predictors | layout.targets, max_features=48)
-        shared = None if design.gaussian is None else _shrunk(design, np.arange(len(design.source)))
+        rows = min(self.max_rows, max(MAX_CELLS // layout.levels.clip(1, INDICATORS).sum(), SAMPLE))
+        values = values[sample_rows(values, rows, np.random.default_rng(seed))]
+        design = Design(values, layout.levels, layout.predictors | layout.targets, max_features=48, sample=len(values))
+        shared = _shrunk(design, np.arange(len(design.source))) if design.narrow else None
 
         def fit_column(column: int) -> ColumnModel:
             own = np.flatnonzero(design.source == column)

@@ -6,7 +6,7 @@ from scipy import sparse
 from cellfill.distributions import Labels
 from cellfill.model.design import Design
 from cellfill.model.forest import Forest
-from cellfill.model.stack import Linear
+from cellfill.model.linear import Linear
 
 FORESTS, TREES = 16, 4
 
@@ -20,14 +20,15 @@ class LabelForest:
         linear = Linear(
             design, column, np.append(rng.normal(size=levels), np.nan)[np.nan_to_num(cells, nan=-1).astype(int)]
         )
-        self.features, self.frequencies = linear.features, np.bincount(labels, minlength=levels) / len(labels)
+        self.features, self.copula = linear.features, linear.copula
+        self.frequencies = np.bincount(labels, minlength=levels) / len(labels)
         codes = rng.choice([-1.0, 1.0], (FORESTS, levels, 2))
         self.forests = [Forest(linear.warped, code[labels], TREES, rng) for code in codes]
         counts = self._membership(linear.warped).T @ sparse.eye_array(levels, format="csr")[labels]
         self.shares = sparse.diags_array(1 / np.maximum(counts.sum(1), 1) / (FORESTS * TREES)) @ counts
 
     def predict(self, rows: np.ndarray) -> Labels:
-        warped = self.features.complete(self.features.read(rows), np.zeros(len(self.features.source)))[1]
+        warped = self.copula.complete(self.features.read(rows))
         return Labels(0.98 * (self._membership(warped) @ self.shares).toarray() + 0.02 * self.frequencies)
 
     def _membership(self, warped: np.ndarray) -> sparse.csr_array:

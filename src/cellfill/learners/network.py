@@ -6,12 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
-from cellfill.distributions import Distribution, Labels, Mixture
+from cellfill.distributions import Distribution, Labels, Mixture, mix
 from cellfill.learners.columns import ColumnModel, Marginal
 from cellfill.learners.contract import Layout, Mapper, Prediction, Shift
 from cellfill.learners.features import commonest, sample_rows
 from cellfill.learners.labels import LabelForest
-from cellfill.learners.shifts import believed
+from cellfill.learners.shifts import find_shifts
 from cellfill.model import runtime
 from cellfill.model.design import Design
 from cellfill.model.evidence import FEWEST, Effort, Evidence
@@ -53,11 +53,10 @@ class NetworkLearner:
                 memories = runtime.read_context(self.weights, [number.evidence.context for number in numbers])
                 for number, memory in zip(numbers, memories, strict=True):
                     number.memory = memory
+                numeric = [j for j in block.tolist() if isinstance(fitted.models[j], _Number)]
+                fitted.shifts.update(find_shifts(design, numeric, self.weights))
             for number in numbers:
                 del number.evidence.context
-        holed = {j: m for j, m in fitted.models.items() if isinstance(m, _Number) and len(m.evidence.hole_rows)}
-        tails = {j: model.memory.tails for j, model in holed.items() if model.memory}
-        fitted.shifts.update(believed(design.values, tails, {j: model.evidence.lean for j, model in holed.items()}))
         return fitted
 
     def _fit_column(self, design: Design, column: int, levels: int, effort: Effort, seed: int) -> ColumnModel:
@@ -79,8 +78,8 @@ class NetworkLearner:
 def _effort(rows: int, columns: int) -> Effort:
     """Small tables can afford more trees, and very wide ones must keep less of each column."""
     if columns > 1000:
-        return Effort(kernel_rows=320, trees=16, support_tokens=56, hole_tokens=24)
-    return Effort(kernel_rows=512, trees=int(np.clip(40_000 // rows, 24, 64)), support_tokens=160, hole_tokens=64)
+        return Effort(kernel_rows=128, trees=12, support_tokens=56, hole_tokens=24)
+    return Effort(kernel_rows=512, trees=int(np.clip(20_000 // rows, 20, 48)), support_tokens=160, hole_tokens=64)
 
 
 @dataclass
@@ -92,10 +91,10 @@ class _Number:
     memory: runtime.Memory | None = None
 
     def predict(self, rows: np.ndarray) -> Mixture:
-        return self.predict_both(rows, tail=0)[0]
+        return self.predict_all(rows, tail=0)[0]
 
-    def predict_both(self, rows: np.ndarray, tail: int) -> list[Mixture]:
-        """The ignorable distribution, and the one for holes that hide the given tail."""
+    def predict_all(self, rows: np.ndarray, tail: int) -> list[Mixture]:
+        """The ignorable distribution, and those for holes that hide the given tail softly and hard."""
         evidence, tokeniser = self.evidence, self.evidence.tokeniser
         chunks = [self._answer(rows[start : start + CHUNK], tail) for start in range(0, len(rows) or 1, CHUNK)]
         mixtures: list[Mixture] = []
@@ -113,11 +112,11 @@ class _Number:
 
     def _answer(self, rows: np.ndarray, tail: int) -> list[np.ndarray]:
         if not len(rows):
-            return [np.zeros((0, 3, 1))] * 2
+            return [np.zeros((0, 3, 1))] * 3
         (queries, anchors), frame = self.evidence.queries(rows), self.evidence.tokeniser.frame
         if self.memory is None:
             return [np.stack(np.broadcast_arrays(1, anchors[:, :1], self.evidence.stack.error), axis=1)]
-        return runtime.answer(self.weights, self.memory, queries, anchors, frame, tail)[: 1 + abs(tail)]
+        return runtime.answer(self.weights, self.memory, queries, anchors, frame, tail)[: 3 if tail else 1]
 
 
 @dataclass(frozen=True)
@@ -145,5 +144,6 @@ class FittedNetwork:
     def predict(self, rows: np.ndarray, column: int) -> Prediction:
         model, shift = self.models[column], self.shifts.get(column)
         if shift and isinstance(model, _Number):
-            return Prediction(*model.predict_both(rows, tail=1 if shift.high else -1))
+            ignorable, soft, hard = model.predict_all(rows, tail=1 if shift.high else -1)
+            return Prediction(ignorable, mix([(1 - shift.hard, soft), (shift.hard, hard)]))
         return Prediction(model.predict(rows))

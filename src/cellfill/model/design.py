@@ -1,6 +1,7 @@
 """A table as the closed-form models see it: standardised, with labels spread over indicator columns."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numba import njit
@@ -65,31 +66,43 @@ class Features:
     centre: np.ndarray
     scale: np.ndarray
     knots: np.ndarray
-    heights: np.ndarray
 
     def read(self, rows: np.ndarray) -> np.ndarray:
         """Standardised cells, with holes and infinities as they were."""
         return (_spread(rows, self.source, self.label) - self.centre) / self.scale
 
-    def complete(self, z: np.ndarray, slope: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Completed cells, the same warped, and the variance that completion leaves in `row @ slope`."""
-        low, high = self.knots[:, 0], self.knots[:, -1]
-        infinite = np.isinf(z)
-        known = np.ascontiguousarray(np.where(infinite, np.nan, z.clip(low - 30, high + 30)))
-        filled, doubt = complete(known, self.mean, self.precision, slope, np.zeros_like(self.precision))
-        # The flexible models see an infinity as lying just past the finite cells.
-        edged = np.where(infinite, z, filled).clip(low - 1, high + 1)
-        return filled, warp(np.ascontiguousarray(edged), self.knots, self.heights), doubt
+    def complete(self, z: np.ndarray, slope: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Completed cells, and the variance that completion leaves in `row @ slope`."""
+        known = np.where(np.isinf(z), np.nan, z.clip(self.knots[:, 0] - 30, self.knots[:, -1] + 30))
+        return complete(np.ascontiguousarray(known), self.mean, self.precision, slope, np.zeros_like(self.precision))
+
+
+@dataclass(frozen=True)
+class Copula:
+    """The same columns warped toward their ranks, where a Gaussian completes skewed ones better."""
+
+    mean: np.ndarray
+    precision: np.ndarray
+    knots: np.ndarray
+    heights: np.ndarray
+
+    def complete(self, z: np.ndarray) -> np.ndarray:
+        """An infinity is seen as lying just past the finite cells."""
+        edged = np.ascontiguousarray(z.clip(self.knots[:, 0] - 1, self.knots[:, -1] + 1))
+        warped, unused = warp(edged, self.knots, self.heights), np.zeros_like(self.precision)
+        return complete(warped, self.mean, self.precision, np.zeros_like(self.mean), unused)[0]
 
 
 class Design:
     """What all the targets of one table share. Its rows come shuffled, so that any prefix is a random sample."""
 
-    def __init__(self, values: np.ndarray, levels: np.ndarray, predictors: np.ndarray, max_features: int) -> None:
+    def __init__(
+        self, values: np.ndarray, levels: np.ndarray, predictors: np.ndarray, max_features: int, sample: int = SAMPLE
+    ) -> None:
         self.values, self.max_features = values, max_features
         pairs = [(j, label) for j in np.flatnonzero(predictors) for label in _labels(values[:, j], levels[j])]
         source, label = np.array(pairs, int).reshape(-1, 2).T
-        cells = _spread(values[:SAMPLE], source, label)
+        cells = _spread(values[:sample], source, label)
         centre, scale = standardise(cells)
         varied = scale > 0
         self.source, self.label, self.centre, self.scale = source[varied], label[varied], centre[varied], scale[varied]
@@ -97,16 +110,26 @@ class Design:
         self.holes = np.isnan(self.z)
         self.z[np.isinf(self.z)] = np.nan
         self.knots, self.heights = fit_warps(self.z)
-        self.ranks = np.nan_to_num(warp(self.z, self.knots, self.heights))
+        warped = warp(self.z, self.knots, self.heights)
+        self._rank_centre, self._rank_scale = standardise(warped)
+        self._ranks = (warped - self._rank_centre) / self._rank_scale
+        self.ranks = np.nan_to_num(self._ranks)
         self.ranks /= np.sqrt(np.mean(self.ranks**2, axis=0))
         self.coded = (levels[self.source] > 0) & (self.label < 0)
-        shared = len(self.source) <= max_features + INDICATORS
-        self.gaussian = fit_gaussian(self.z, steps=12) if shared else None
+        self.narrow = len(self.source) <= max_features + INDICATORS  # so that one Gaussian serves every target
+
+    @cached_property
+    def _gaussian(self) -> tuple[np.ndarray, np.ndarray]:
+        return fit_gaussian(self.z, steps=12)
+
+    @cached_property
+    def _rank_gaussian(self) -> tuple[np.ndarray, np.ndarray]:
+        return fit_gaussian(self._ranks, steps=8)
 
     def correlations(self, target: np.ndarray) -> np.ndarray:
         """Of each feature's ranks with a standardised target, which is NaN where unknown."""
-        known = ~np.isnan(target[:SAMPLE])
-        return np.where(known, target[:SAMPLE], 0) @ self.ranks / max(known.sum(), 1)
+        target = target[: len(self.ranks)]
+        return np.nan_to_num(target) @ self.ranks / max(np.isfinite(target).sum(), 1)
 
     def screen(self, column: int, strength: np.ndarray) -> np.ndarray:
         """The places of the strongest features for a table column, never its own."""
@@ -114,13 +137,24 @@ class Design:
         return np.sort(others[np.argsort(-(strength + self.coded)[others], kind="stable")[: self.max_features]])
 
     def features(self, chosen: np.ndarray, ridge: float = 0) -> Features:
-        if self.gaussian is None:
-            mean, covariance = fit_gaussian(np.ascontiguousarray(self.z[:1000, chosen]), steps=3)
-        else:
-            mean, covariance = self.gaussian[0][chosen], self.gaussian[1][np.ix_(chosen, chosen)]
-        parts = self.source, self.label, self.centre, self.scale, self.knots, self.heights
+        mean, covariance = _part(self._gaussian, chosen) if self.narrow else _own(self.z, chosen, steps=3)
+        parts = self.source, self.label, self.centre, self.scale, self.knots
         precision = np.linalg.inv(covariance + ridge * np.eye(len(chosen)))
         return Features(mean, precision, *(part[chosen] for part in parts))
+
+    def copula(self, chosen: np.ndarray) -> Copula:
+        mean, covariance = _part(self._rank_gaussian, chosen) if self.narrow else _own(self._ranks, chosen, steps=1)
+        centre, scale = self._rank_centre[chosen], self._rank_scale[chosen]
+        precision = np.linalg.inv(covariance * np.outer(scale, scale))
+        return Copula(centre + scale * mean, precision, self.knots[chosen], self.heights[chosen])
+
+
+def _part(gaussian: tuple[np.ndarray, np.ndarray], chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    return gaussian[0][chosen], gaussian[1][np.ix_(chosen, chosen)]
+
+
+def _own(z: np.ndarray, chosen: np.ndarray, steps: int) -> tuple[np.ndarray, np.ndarray]:
+    return fit_gaussian(np.ascontiguousarray(z[:1000, chosen]), steps)
 
 
 def _labels(column: np.ndarray, levels: int) -> list[int]:

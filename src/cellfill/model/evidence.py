@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from cellfill.model.design import SAMPLE, Design, standardise
-from cellfill.model.stack import Linear, Stack
-from cellfill.model.tokens import HOLES, ROW, Tokeniser, places_among
+from cellfill.model.linear import Linear
+from cellfill.model.stack import Stack
+from cellfill.model.tokens import HOLES, Tokeniser
 
 FEWEST = 8  # observed cells needed to model a target from other columns
-_SUMMARISED_HOLES = 400
 
 
 @dataclass(frozen=True)
@@ -33,19 +33,12 @@ class Evidence:
         linear = Linear(design, column, np.where(np.isfinite(target), (target - self.centre) / self.scale, np.nan))
         self.stack = stack = Stack(linear, effort.kernel_rows, effort.trees, rng)
         self.tokeniser = tokeniser = Tokeniser(stack, linear)
-        self.hole_rows = np.flatnonzero(np.isnan(target[:SAMPLE]))[:_SUMMARISED_HOLES]
-        holes, self.hole_anchors, hole_summary = (
-            np.zeros((0, sum(ROW))),
-            np.zeros((0, 1 + len(stack.blend))),
-            np.zeros(sum(HOLES)),
+        missing = np.isnan(target[:SAMPLE])
+        self.hole_rows = np.flatnonzero(missing)[: effort.hole_tokens]
+        holes, self.hole_anchors = self.queries(design.values[self.hole_rows])
+        hole_summary = (
+            tokeniser.hole_summary(missing.mean(), self.hole_anchors[:, 0]) if len(holes) else np.zeros(sum(HOLES))
         )
-        self.lean = 0.0  # how much higher the holes are predicted than the known cells, in standard errors
-        if len(self.hole_rows):
-            readings = stack.read(design.values[self.hole_rows])
-            holes, self.hole_anchors = tokeniser.row_tokens(readings[: effort.hole_tokens]), tokeniser.anchors(readings)
-            hole_summary = tokeniser.hole_summary(design, linear.chosen, np.isnan(target), self.hole_anchors[:, 0])
-            places = places_among(np.sort(stack.support.bases @ stack.blend), self.hole_anchors[:, 0])
-            self.lean = float(places.sum() * np.sqrt(3 / (len(places) * (1 + len(places) / len(stack.y)))))
         self.context = {
             "support": _fixed(tokeniser.row_tokens(stack.support[: effort.support_tokens]), effort.support_tokens),
             "labels": _fixed(tokeniser.label_tokens(effort.support_tokens), effort.support_tokens),

@@ -7,39 +7,61 @@ hundred rows, general libraries spend most of their time setting each tree up.
 import numpy as np
 from numba import njit
 
-from cellfill.model.design import SAMPLE
-
 IN_BAG, MOST_IN_BAG = 0.65, 24_000
+LEFT_OUT = 2000  # rows that get a left-out prediction
+TRIES = 14  # random cuts to choose a split from
 SHRINK = 2.0  # a node's step away from its parent is damped by SHRINK / (the parent's rows)
 
 
 class Forest:
-    """Splits on the first two columns of `targets`, and averages all of them."""
+    """Splits on the first two columns of `targets`, and averages all of them.
 
-    def __init__(self, x: np.ndarray, targets: np.ndarray, trees: int, rng: np.random.Generator) -> None:
+    A prediction is those averages, then the trees' standard deviation for the first. Each column of `x` is offered for
+    splits in proportion to its whole number of `tickets`.
+    """
+
+    def __init__(
+        self, x: np.ndarray, targets: np.ndarray, trees: int, rng: np.random.Generator, tickets: np.ndarray | int = 1
+    ) -> None:
         rows, width = x.shape
         in_bag = min(max(1, round(IN_BAG * rows)), MOST_IN_BAG)
         bags = np.array([rng.permutation(rows)[:in_bag] for _ in range(trees)], np.uint32)
         columns, targets = np.ascontiguousarray(x.T, np.float32), np.ascontiguousarray(targets, np.float32)
-        tries, smallest = min(10, (2 * width + 2) // 3), max(3, int(rows**0.5 / 10))
-        *nodes, self.roots, gains = _grow(columns, targets, bags, tries, smallest, int(rng.integers(2**62 - 1)) + 1)
+        offered, seed = np.repeat(np.arange(width), tickets), int(rng.integers(2**62 - 1)) + 1
+        tries, smallest = min(TRIES, len(offered)), max(3, int(rows**0.5 / 10))
+        *nodes, self.roots, gains = _grow(columns, targets, bags, offered, tries, smallest, seed)
         self.feature, self.threshold, self.left, self.value = nodes
         self.importance = gains / (gains.sum() + 1e-12)
         out = np.ones((trees, rows), np.float32)
         np.put_along_axis(out, bags, 0, axis=1)
-        out = out[:, :SAMPLE]
-        counts, sums = out.sum(0)[:, None], np.einsum("tr,tro->ro", out, self._values(x[:SAMPLE]), dtype=float)
-        self.out_of_bag = np.where(counts, sums / np.maximum(counts, 1), targets.mean(0))  # of the first rows
+        self.out_of_bag = _average(self.leaves(x[:LEFT_OUT]), self.value, out)  # of the first rows
 
     def predict(self, x: np.ndarray) -> np.ndarray:
-        return self._values(x).mean(0, dtype=float)
+        return _average(self.leaves(x), self.value, np.ones((len(self.roots), len(x)), np.float32))
 
     def leaves(self, x: np.ndarray) -> np.ndarray:
         """The node that each row reaches, as trees x rows."""
         return _descend(np.ascontiguousarray(x, np.float32), self.roots, self.feature, self.threshold, self.left)
 
-    def _values(self, x: np.ndarray) -> np.ndarray:
-        return self.value.take(self.leaves(x), axis=0)
+
+@njit(cache=True, nogil=True)
+def _average(leaves: np.ndarray, value: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """A row that no tree may answer gets the first root's value."""
+    outputs = value.shape[1]
+    sums, counts = np.zeros((leaves.shape[1], outputs + 1)), np.zeros(leaves.shape[1])
+    for tree in range(len(leaves)):
+        for row in range(leaves.shape[1]):
+            leaf, weight = leaves[tree, row], np.float64(weights[tree, row])
+            counts[row] += weight
+            sums[row, outputs] += weight * value[leaf, 0] * value[leaf, 0]
+            for output in range(outputs):
+                sums[row, output] += weight * value[leaf, output]
+    for row in range(len(sums)):
+        count = counts[row]
+        for output in range(outputs):
+            sums[row, output] = sums[row, output] / count if count else value[0, output]
+        sums[row, outputs] = np.sqrt(max(sums[row, outputs] - count * sums[row, 0] ** 2, 0) / max(count - 1, 1))
+    return sums
 
 
 @njit(cache=True, nogil=True)
@@ -66,17 +88,17 @@ def _descend(
 
 @njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 def _grow(
-    columns: np.ndarray, targets: np.ndarray, bags: np.ndarray, tries: int, smallest: int, seed: int
+    columns: np.ndarray, targets: np.ndarray, bags: np.ndarray, order: np.ndarray, tries: int, smallest: int, seed: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     """Nodes of all trees in flat arrays. A leaf has `left` 0; a right child follows its sibling."""
-    width, outputs, in_bag, capacity = len(columns), targets.shape[1], bags.shape[1], 2 * bags.size
+    width, outputs, in_bag, capacity = len(order), targets.shape[1], bags.shape[1], 2 * bags.size
     feature, left = np.empty(capacity, np.uint16), np.empty(capacity, np.uint32)
     threshold, value = np.empty(capacity, np.float32), np.empty((capacity, outputs), np.float32)
-    roots, gains = np.empty(len(bags), np.uint32), np.zeros(width)
+    roots, gains = np.empty(len(bags), np.uint32), np.zeros(len(columns))
     start, stop, parent = np.empty(2 * in_bag, np.int64), np.empty(2 * in_bag, np.int64), np.empty(2 * in_bag, np.int64)
     means = np.empty((2 * in_bag, outputs), np.float32)
     cells, first, second = np.empty(in_bag, np.float32), np.empty(in_bag, np.float32), np.empty(in_bag, np.float32)
-    index, order = np.empty(in_bag, np.uint32), np.arange(width)
+    index = np.empty(in_bag, np.uint32)
     state, root = seed, 0
     for tree in range(len(bags)):
         for k in range(in_bag):

@@ -21,6 +21,13 @@ def fit_gaussian(z: np.ndarray, steps: int) -> tuple[np.ndarray, np.ndarray]:
     return mean, covariance
 
 
+def forget(filled: np.ndarray, mean: np.ndarray, precision: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    """Completed rows, with the masked `columns` at their conditional mean given the others."""
+    forgotten, rows = filled.copy(), precision[columns]
+    forgotten[:, columns] -= (filled - mean) @ np.linalg.solve(rows[:, columns], rows).T
+    return forgotten
+
+
 @njit(cache=True, nogil=True, fastmath={"reassoc", "contract"}, error_model="numpy")
 def complete(
     z: np.ndarray, mean: np.ndarray, precision: np.ndarray, slope: np.ndarray, spread: np.ndarray

@@ -1,4 +1,4 @@
-"""Run the shipped network with ONNX Runtime."""
+"""Run the shipped networks with ONNX Runtime."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -17,20 +17,24 @@ class Memory:
 
     rows: np.ndarray
     film: np.ndarray
-    tails: np.ndarray  # the probabilities that the holes hide low values, are ignorable, or hide high values
 
 
 def read_context(weights: Path | None, contexts: Sequence[dict[str, np.ndarray]]) -> list[Memory]:
-    """Read some targets of one table together."""
+    """Read some targets in one pass."""
     inputs = {name: np.stack([context[name] for context in contexts]) for name in contexts[0]}
     outputs = zip(*_session(weights, "context").run(None, inputs), inputs["support_used"], strict=True)
-    return [Memory(rows[used > 0], film, tails) for rows, film, tails, used in outputs]
+    return [Memory(rows[used > 0], film) for rows, film, used in outputs]
+
+
+def read_holes(weights: Path | None, signs: dict[str, np.ndarray]) -> np.ndarray:
+    """For each column, the chances that its holes are its lowest values, low, ignorable, high, or its highest."""
+    return _session(weights, "reader").run(None, signs)[0]
 
 
 def answer(
     weights: Path | None, memory: Memory, queries: np.ndarray, anchors: np.ndarray, frame: np.ndarray, tail: int
 ) -> list[np.ndarray]:
-    """The ignorable mixture and the one shifted toward `tail`, each queries x (weights, means, scales) x components."""
+    """The ignorable mixture, then a soft and a hard `tail`'s: queries x (weights, means, scales) x components."""
     inputs = {
         "queries": queries,
         "anchors": anchors,
@@ -39,7 +43,10 @@ def answer(
         "frame": frame,
         "tail": [tail],
     }
-    return _session(weights, "answer").run(None, {name: np.asarray(x, np.float32) for name, x in inputs.items()})
+    ignorable, shifted = _session(weights, "answer").run(
+        None, {k: np.asarray(x, np.float32) for k, x in inputs.items()}
+    )
+    return [ignorable, *shifted]
 
 
 @cache

@@ -1,7 +1,8 @@
-"""Ridge and kernel ridge regression, each with exact leave-one-out predictions for its own rows."""
+"""Ridge and kernel ridge regression, each with exact leave-one-out predictions for its own rows, and their blend."""
 
 import numpy as np
 from scipy.linalg import lapack
+from scipy.optimize import nnls
 
 PENALTIES = np.array([1e-4, 1e-2, 0.3, 2, 6, 16, 40, 100, 300, 1000])
 NEIGHBOURS = 5
@@ -39,12 +40,12 @@ class Kernel:
     """Kernel ridge regression under an exponential kernel, with each row's nearest neighbours.
 
     A prediction is the smoothed targets, then the first target at the nearest row and over the nearest few, then
-    those two distances.
+    those two distances. The first `support` rows are fitted, and all get a left-out prediction.
     """
 
-    def __init__(self, x: np.ndarray, targets: np.ndarray, noise: float) -> None:
-        self.x, self.labels = x, targets[:, 0].copy()
-        distances = self._distances(x)
+    def __init__(self, x: np.ndarray, targets: np.ndarray, noise: float, support: int) -> None:
+        self.x, targets = x[:support].copy(), targets[:support]
+        self.labels, distances = targets[:, 0].copy(), self._distances(self.x)
         gram = np.exp(-distances)
         np.fill_diagonal(gram, 1 + noise)
         factor, _ = lapack.spotrf(gram.T, lower=True, overwrite_a=True)
@@ -53,6 +54,8 @@ class Kernel:
         np.fill_diagonal(distances, 50)
         smoothed = targets - self.dual / np.einsum("ij,ij->j", inverse, inverse)[:, None]
         self.left_out = np.column_stack([smoothed, *self._neighbours(distances)])
+        if len(x) > support:
+            self.left_out = np.vstack([self.left_out, self.predict(x[support:])])
 
     def predict(self, x: np.ndarray) -> np.ndarray:
         distances = self._distances(x)
@@ -74,3 +77,25 @@ class Kernel:
             distances[rows, nearest[-1]] = 50
         labels, closeness = self.labels[np.array(nearest)], 1 / (np.array(gaps) + 0.01) ** 2
         return labels[0], (labels * closeness).sum(0) / closeness.sum(0), gaps[0], gaps[-1]
+
+
+def blend(predictions: np.ndarray, y: np.ndarray, usual: np.ndarray) -> np.ndarray:
+    """Non-negative weights that sum to one, pulled toward the `usual` ones."""
+    misses = predictions - y[:, None]
+    gram = misses.T @ misses
+    pull = 50 * (np.diag(gram).min() / max(len(y), 1) + 1e-9)
+    offsets = np.eye(len(usual)) - usual[:, None]
+    root = np.linalg.cholesky((gram + pull * offsets.T @ offsets) / pull + 1.0)
+    # On the simplex the added constant changes nothing, and it makes the rescaled NNLS solution the exact optimum.
+    weights = nnls(root.T, np.linalg.solve(root, np.ones(len(usual))))[0]
+    return weights / weights.sum()
+
+
+def metric(relevance: np.ndarray) -> np.ndarray:
+    """The factor on each warped feature in the kernel's distances."""
+    return 0.35 * np.sqrt(relevance)
+
+
+def kernel_noise(y: np.ndarray, *left_outs: np.ndarray) -> float:
+    """From the least error of other models' left-out predictions."""
+    return 0.01 + min(1, *(np.mean((left_out[: len(y), 0] - y) ** 2) for left_out in left_outs)) ** 1.5

@@ -50,6 +50,7 @@ class Cells:
     storage: str
     values: np.ndarray
     labels: list[Any] | None = None
+    zone: str = ""  # of instants, if it has a name
 
 
 def from_array(array: np.ndarray, as_labels: bool) -> Cells:

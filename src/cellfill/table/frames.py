@@ -138,7 +138,8 @@ class PandasFrame(Frame):
         if isinstance(dtype, np.dtype) and dtype.kind != "c":
             return from_array(series.to_numpy(), as_labels)
         if hasattr(dtype, "tz"):
-            return replace(from_array(series.dt.tz_convert(None).to_numpy(), as_labels), storage="instant")
+            cells = from_array(series.dt.tz_convert(None).to_numpy(), as_labels)
+            return replace(cells, storage="instant", zone=str(dtype.tz))
         if dtype.kind in "fiu" and not as_labels:
             return Cells("float" if dtype.kind == "f" else "integer", series.to_numpy(float, na_value=np.nan))
         return from_objects(series.to_numpy(object, na_value=None).tolist(), as_labels)
@@ -195,7 +196,7 @@ class NarwhalsFrame(Frame):
             return Cells("float" if dtype.is_float() else "integer", numbers.astype(float, copy=False))
         if dtype in (nw.Datetime, nw.Duration):
             cells = from_array(series.to_numpy(), as_labels)
-            return replace(cells, storage="instant") if getattr(dtype, "time_zone", None) else cells
+            return replace(cells, storage="instant", zone=zone) if (zone := getattr(dtype, "time_zone", "")) else cells
         cells = from_objects(series.to_list(), as_labels or dtype in (nw.Categorical, nw.Enum))
         if dtype not in (nw.Categorical, nw.Enum):
             return cells

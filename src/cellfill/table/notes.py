@@ -3,8 +3,6 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-import numpy as np
-
 from cellfill.table.relations import Lookup, OneHot, Relation
 from cellfill.table.schema import Batch, Schema
 from cellfill.table.skips import Skip
@@ -22,8 +20,8 @@ class Event:
 def explain(schema: Schema, batch: Batch, relations: Sequence[Relation]) -> list[Event]:
     events = list(_kinds(schema))
     events += [Event(schema.names[s.column], "not applicable", why_skipped(schema, s)) for s in schema.skips]
-    for j, (low, high) in batch.limits.items():
-        if count := int((batch.holes[:, j] & (np.isfinite(low) | np.isfinite(high))).sum()):
+    for j in batch.limits:
+        if count := batch.limited(j):
             events.append(Event(schema.names[j], "limit", f"{count:,} of its holes lie beyond a detection limit."))
     return events + [event for relation in relations for event in _relation(schema.names, relation)]
 

@@ -38,6 +38,10 @@ class Batch:
         limits = {j: (low[rows], high[rows]) for j, (low, high) in self.limits.items()}
         return Batch(self.values[rows], self.holes[rows], self.storages, limits)
 
+    def limited(self, j: int) -> int:
+        """How many of a column's holes have a detection limit."""
+        return int((np.isfinite(self.limits[j]).any(axis=0) & self.holes[:, j]).sum()) if j in self.limits else 0
+
     def __add__(self, below: "Batch") -> "Batch":
         def limits(batch: Batch, j: int) -> Any:
             return batch.limits.get(j, np.repeat([[-np.inf], [np.inf]], len(batch.values), axis=1))

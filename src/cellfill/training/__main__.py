@@ -10,10 +10,12 @@ import typer
 from threadpoolctl import threadpool_limits
 
 from cellfill.model.runtime import WEIGHTS
-from cellfill.training.episodes import SHARD_TABLES, write_shard
+from cellfill.training.batches import by_column, by_table
+from cellfill.training.episodes import SHARD_TABLES, SIGNS_TABLES, write_shard, write_signs
 from cellfill.training.export import export
-from cellfill.training.loop import Examples, Plan, train
+from cellfill.training.loop import train
 from cellfill.training.network import SIZES
+from cellfill.training.plans import network_plan, reader_plan
 
 HELD_OUT = 2  # the first shards only measure progress
 
@@ -23,22 +25,28 @@ def main(
         "runs"
     ),
     out: Annotated[Path, typer.Option(help="Where the ONNX graphs go.")] = WEIGHTS,
-    size: Annotated[str, typer.Option(help=f"One of {', '.join(SIZES)}.")] = Plan.size,
-    shards: Annotated[int, typer.Option(help=f"Each holds {SHARD_TABLES} tables, in 25 MB.", min=HELD_OUT + 1)] = 150,
-    steps: int = Plan.steps,
+    size: Annotated[str, typer.Option(help=f"One of {', '.join(SIZES)}.")] = "base",
+    shards: Annotated[
+        int,
+        typer.Option(help=f"Each has {SHARD_TABLES} tables, and {SIGNS_TABLES} for the hole reader.", min=HELD_OUT + 1),
+    ] = 120,
+    steps: Annotated[int, typer.Option(help="For the network. The hole reader takes half as many.")] = 40_000,
     jobs: Annotated[int | None, typer.Option(help="Processes that write shards. Default: one a core.")] = None,
 ) -> None:
     logging.basicConfig(format="%(asctime)s %(message)s")
     logging.getLogger("cellfill").setLevel(logging.INFO)
     with ProcessPoolExecutor(jobs, initializer=threadpool_limits, initargs=(1,)) as pool:
-        write = partial(write_shard, folder / "shards")
-        paths = list(pool.map(write, range(shards)))
-        careless = list(pool.map(partial(write, careless=True), range(shards, shards + shards // 8)))
-    name, held_out = f"{size}-{shards}-{steps}", Examples(paths[:HELD_OUT])
-    network = train(Plan(size, steps), Examples(paths[HELD_OUT:]), held_out, folder / f"{name}.pt")
-    # Holes that share rows look ignorable, so the hole reader is finished on a mix in which they need not be.
-    finish, mixed = Plan(size, max(steps // 10, 1), rate=1e-3), Examples(paths[HELD_OUT:] + 2 * careless)
-    export(train(finish, mixed, held_out, folder / f"{name}-finish.pt", trained=network), out)
+        columns = list(pool.map(partial(write_shard, folder / "shards"), range(shards)))
+        signs = list(pool.map(partial(write_signs, folder / "shards"), range(shards)))
+    network = train(
+        network_plan(size, steps), by_column(columns[HELD_OUT:]), by_column(columns[:HELD_OUT]),
+        folder / f"network-{size}-{shards}-{steps}.pt",
+    )  # fmt: skip
+    reader = train(
+        reader_plan(size, max(steps // 2, 1)), by_table(signs[HELD_OUT:]), by_table(signs[:HELD_OUT]),
+        folder / f"reader-{size}-{shards}-{steps}.pt",
+    )  # fmt: skip
+    export(network, reader, out)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Write a network as the two ONNX graphs that `cellfill.model.runtime` runs."""
+"""Write the networks as the three ONNX graphs that `cellfill.model.runtime` runs."""
 
 import warnings
 from pathlib import Path
@@ -6,14 +6,14 @@ from pathlib import Path
 import torch
 from torch import Tensor, nn
 
+from cellfill.model.signs import COLUMN, PARTNER, PARTNERS
 from cellfill.model.stack import BASES
 from cellfill.model.tokens import HOLES, LABEL, ROW, VALUES
 from cellfill.training.network import Network
+from cellfill.training.reader import Reader
 
 
 class ContextGraph(nn.Module):
-    """All the columns belong to one table."""
-
     def __init__(self, network: Network) -> None:
         super().__init__()
         self.encoder, self.context = network.encoder, network.context
@@ -21,10 +21,9 @@ class ContextGraph(nn.Module):
     def forward(
         self, support: Tensor, labels: Tensor, support_used: Tensor, holes: Tensor, holes_used: Tensor,
         value_summary: Tensor, hole_summary: Tensor,
-    ) -> tuple[Tensor, Tensor, Tensor]:  # fmt: skip
+    ) -> tuple[Tensor, Tensor]:  # fmt: skip
         rows = self.encoder(support), labels, support_used, self.encoder(holes), holes_used
-        memory, film, logits = self.context(*rows, value_summary, hole_summary, torch.zeros_like(holes_used[:, 0]))
-        return memory, film, logits.softmax(-1)
+        return self.context(*rows, value_summary, hole_summary)
 
 
 class AnswerGraph(nn.Module):
@@ -39,10 +38,27 @@ class AnswerGraph(nn.Module):
     ) -> tuple[Tensor, Tensor]:
         inputs = self.encoder(queries), anchors, memory, torch.ones_like(memory[:, 0]), film, frame
         ignorable, shifted = self.answer(*(x[None] for x in inputs), tail)
-        return ignorable[0], shifted[0]
+        return ignorable[0], shifted[:, 0]
 
 
-def export(network: Network, folder: Path) -> None:
+class ReaderGraph(nn.Module):
+    """One table. It is also read negated, so that low and high tails are treated alike."""
+
+    def __init__(self, reader: Reader) -> None:
+        super().__init__()
+        self.reader = reader
+
+    def forward(self, columns: Tensor, partners: Tensor) -> Tensor:
+        members = torch.ones_like(columns[:, :1]).T
+        negated = (
+            torch.cat([-x[..., :odd], x[..., odd:]], -1) for x, odd in ((columns, COLUMN[0]), (partners, PARTNER[0]))
+        )
+        return (
+            self.reader(columns, partners, members).softmax(-1) + self.reader(*negated, members).softmax(-1).flip(-1)
+        ) / 2
+
+
+def export(network: Network, reader: Reader, folder: Path) -> None:
     token = network.answer.out.in_features
     context = {
         "support": ("C", "S", sum(ROW)), "labels": ("C", "S", sum(LABEL)), "support_used": ("C", "S"),
@@ -56,6 +72,8 @@ def export(network: Network, folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     _write(ContextGraph(network), context, folder / "context.onnx")
     _write(AnswerGraph(network), answer, folder / "answer.onnx")
+    signs = {"columns": ("C", sum(COLUMN)), "partners": ("C", PARTNERS, sum(PARTNER))}
+    _write(ReaderGraph(reader), signs, folder / "reader.onnx")
 
 
 def _write(graph: nn.Module, shapes: dict[str, tuple], path: Path) -> None:

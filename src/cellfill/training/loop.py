@@ -1,58 +1,32 @@
 """The pre-training loop. It resumes from its checkpoint, and runs on CUDA where there is one."""
 
 import logging
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
-from cellfill.model.tokens import HOLES, LABEL, ROW, VALUES
-from cellfill.training.loss import WEIGHTS, losses
-from cellfill.training.network import SIZES, Network
+from cellfill.training.batches import Batch, Batches
 
 log = logging.getLogger(__name__)
-# How many leading features change sign when a table is negated.
-ODD = {
-    "support": ROW[0], "queries": ROW[0], "labels": LABEL[0], "value_summary": VALUES[0], "hole_summary": HOLES[0],
-    "frame": 1, "anchors": None, "truth": None, "tail": None,
-}  # fmt: skip
-JOINT = 0.92  # share of the steps that train the encoder; the head is then finished on the frozen encoder
+Model = TypeVar("Model", bound=nn.Module)
+JOINT = 0.95  # share of the steps that train an encoder; the head is then finished on the frozen encoder
 CHECKPOINT_EVERY = 2000
 
 
 @dataclass(frozen=True)
-class Plan:
-    size: str = "base"
-    steps: int = 40_000
-    tables: int = 10  # in a step
+class Plan(Generic[Model]):
+    build: Callable[[], Model]
+    losses: Callable[[Model, Batch], dict[str, Tensor]]
+    weights: Mapping[str, float]  # of the losses
+    steps: int
+    examples: int  # in a step
     rate: float = 2e-3
     decay: float = 0.1
-
-
-class Examples:
-    """The tables in some shards, read from disk as they are needed."""
-
-    def __init__(self, shards: list[Path]) -> None:
-        self.tables: list[np.ndarray] = []
-        for path in shards:
-            records = np.asarray(np.load(path, mmap_mode="r"))
-            self.tables += np.split(records, np.flatnonzero(np.diff(records["table"])) + 1)
-
-    def batch(self, rng: np.random.Generator, count: int, device: str = "cpu") -> dict[str, Tensor]:
-        """Random tables, half of them negated, with their columns along the first axis."""
-        tables = [self.tables[k] for k in rng.integers(len(self.tables), size=count)]
-        batch = {
-            name: torch.from_numpy(np.concatenate([table[name] for table in tables])).to(device).float()
-            for name in tables[0].dtype.names or ()
-        }
-        owner = np.repeat(np.arange(count), [len(table) for table in tables])
-        batch["table"] = torch.from_numpy(owner).to(device)
-        signs = torch.from_numpy(rng.choice([-1.0, 1.0], count)[owner]).to(device).float()
-        for name, odd in ODD.items():
-            batch[name][..., :odd] *= signs.view(-1, *[1] * (batch[name].dim() - 1))
-        return batch
 
 
 class Muon(torch.optim.Optimizer):
@@ -83,48 +57,50 @@ class Muon(torch.optim.Optimizer):
 
 
 @torch.random.fork_rng(devices=[])
-def train(
-    plan: Plan, examples: Examples, held_out: Examples, checkpoint: Path, until: int | None = None,
-    trained: Network | None = None,
-) -> Network:  # fmt: skip
-    """Train up to step `until`, or to the end of the plan. Of a `trained` network, only the hole reader changes."""
+def train(plan: Plan[Model], batches: Batches, held_out: Batches, checkpoint: Path, until: int | None = None) -> Model:
+    """Train up to step `until`, or to the end of the plan."""
     device = "cuda" if torch.cuda.is_available() else "cpu"
     torch.manual_seed(0)
-    network = (trained or Network(SIZES[plan.size])).to(device)
-    if trained:
-        trained.requires_grad_(False).hole_reader().requires_grad_(True)
+    network = plan.build().to(device)
     matrices = [p for p in network.parameters() if p.dim() == 2 and min(p.shape) > 24]
     others = [p for p in network.parameters() if all(p is not matrix for matrix in matrices)]
     optimisers = [torch.optim.AdamW(others, plan.rate, betas=(0.9, 0.98), weight_decay=0.01, fused=True)]
     optimisers += [Muon(matrices, plan.rate, plan.decay)] if matrices else []  # type: ignore[list-item]
-    parts, start, stop = [network, *optimisers], 0, until or plan.steps
+    parts: list[Any] = [network, *optimisers]
+    start, stop = 0, until or plan.steps
     if checkpoint.exists():
         saved = torch.load(checkpoint, map_location=device)
         start = saved["step"]
         for part, state in zip(parts, saved["states"], strict=True):
-            part.load_state_dict(state)  # type: ignore[attr-defined]
+            part.load_state_dict(state)
 
     for step in range(start, stop):
         torch.manual_seed(step)
-        network.train().encoder.requires_grad_(not trained and step < JOINT * plan.steps)
-        terms = losses(network, examples.batch(np.random.default_rng(step), plan.tables, device))
+        if hasattr(network, "encoder"):
+            network.get_submodule("encoder").requires_grad_(step < JOINT * plan.steps)
+        terms = _losses(plan, network.train(), batches(np.random.default_rng(step), plan.examples))
         network.zero_grad()
-        torch.stack([weight * terms[name] for name, weight in WEIGHTS.items()]).sum().backward()
+        torch.stack([weight * terms[name] for name, weight in plan.weights.items()]).sum().backward()
         torch.nn.utils.clip_grad_norm_(network.parameters(), 0.5, error_if_nonfinite=True)
         for optimiser in optimisers:
             for group in optimiser.param_groups:
                 group["lr"] = plan.rate * min((step + 1) / 100, 1, 1.6 * (1 - step / plan.steps))
             optimiser.step()
         if (step + 1) % CHECKPOINT_EVERY == 0 or step + 1 == stop:
-            states = [part.state_dict() for part in parts]  # type: ignore[attr-defined]
+            states = [part.state_dict() for part in parts]
             torch.save({"step": step + 1, "states": states}, checkpoint.with_suffix(".part"))
             checkpoint.with_suffix(".part").replace(checkpoint)
-            log.info("step %d %s", step + 1, evaluate(network, held_out, device))
+            log.info("step %d %s", step + 1, evaluate(plan, network, held_out))
     return network.cpu()
 
 
 @torch.no_grad()
-def evaluate(network: Network, examples: Examples, device: str = "cpu") -> dict[str, float]:
+def evaluate(plan: Plan[Model], network: Model, batches: Batches) -> dict[str, float]:
     rng = np.random.default_rng(0)
-    runs = [losses(network.eval(), examples.batch(rng, 20, device)) for _ in range(25)]
+    runs = [_losses(plan, network.eval(), batches(rng, plan.examples)) for _ in range(50)]
     return {name: round(float(np.mean([run[name].item() for run in runs])), 4) for name in runs[0]}
+
+
+def _losses(plan: Plan[Model], network: Model, batch: Batch) -> dict[str, Tensor]:
+    device = next(network.parameters()).device
+    return plan.losses(network, {name: tensor.to(device) for name, tensor in batch.items()})

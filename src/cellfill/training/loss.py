@@ -1,39 +1,39 @@
-"""What pre-training minimises: the error of the mean, the CRPS, and the cross-entropy of the hidden tail."""
+"""What pre-training minimises: the error of the mean and the CRPS, for ignorable cells and for hidden tails."""
 
 import math
 
 import torch
 from torch import Tensor
-from torch.nn import functional as F
 
 from cellfill.training.network import Network
 
-WEIGHTS = {"error": 1.0, "crps": 0.7, "shifted_error": 0.25, "shifted_crps": 0.15, "tail": 0.15}
+# The absolute error keeps a rare, huge value in a hidden tail from dragging every fill after it.
+WEIGHTS = {"error": 1.0, "crps": 0.7, "shifted_error": 0.12, "shifted_miss": 0.15, "shifted_crps": 0.12}
 
 
 def losses(network: Network, batch: dict[str, Tensor]) -> dict[str, Tensor]:
     """The terms in `WEIGHTS`, and the closed-form blend's error beside them."""
-    queries, holed = network.encoder(batch["queries"]), batch["holes_used"][:, 0]
-    memory, film, logits = network.context(
+    queries, tail = network.encoder(batch["queries"]), batch["tail"]
+    memory, film = network.context(
         network.encoder(batch["support"]), batch["labels"], batch["support_used"],
         queries[:, : batch["holes_used"].shape[1]], batch["holes_used"],
-        batch["value_summary"], batch["hole_summary"], batch["table"],
+        batch["value_summary"], batch["hole_summary"],
     )  # fmt: skip
     mixtures = network.answer(
-        queries, batch["anchors"], memory, batch["support_used"], film, batch["frame"], batch["tail"]
+        queries, batch["anchors"], memory, batch["support_used"], film, batch["frame"], tail.sign()
     )
     truth, ignorable, informative = batch["truth"], batch["kind"] == 1, batch["kind"] == 2
-    weights, means, scales = torch.where(informative[..., None, None], mixtures[1], mixtures[0]).unbind(-2)
-    squares, crps = ((weights * means).sum(-1) - truth) ** 2, _crps(weights, means, scales, truth)
+    shifted = torch.where((tail.abs() == 2)[:, None, None, None], mixtures[1][1], mixtures[1][0])
+    weights, means, scales = torch.where(informative[..., None, None], shifted, mixtures[0]).unbind(-2)
+    misses, crps = (weights * means).sum(-1) - truth, _crps(weights, means, scales, truth)
     # A well-predicted column counts for more than its error in standard deviations would say, but not in proportion.
     unit = batch["spread"] * (batch["frame"][:, 2] + 0.1) ** 0.4
-    surprise = F.cross_entropy(logits, batch["tail"].long() + 1, reduction="none")
     return {
-        "error": _average(squares, ignorable, unit, power=0.5),
+        "error": _average(misses**2, ignorable, unit, power=0.5),
         "crps": _average(crps, ignorable, unit),
-        "shifted_error": _average(squares, informative, batch["spread"], power=0.5),
+        "shifted_error": _average(misses**2, informative, batch["spread"], power=0.5),
         "shifted_crps": _average(crps, informative, batch["spread"]),
-        "tail": (surprise * holed).sum() / holed.sum().clamp(min=1),
+        "shifted_miss": _average(misses.abs(), informative, batch["spread"]),
         "blend_error": _average((batch["anchors"][..., 0] - truth) ** 2, ignorable, unit, power=0.5),
     }
 

@@ -5,11 +5,11 @@ import numpy as np
 from cellfill.training.prior import Rng, log_uniform, standard
 
 
-def sample_holes(rng: Rng, table: np.ndarray, careless: bool = False) -> tuple[np.ndarray, np.ndarray]:
-    """Where the holes are, and each column's tail: 1 if they hide high values, -1 if low ones, 0 if ignorable.
+def sample_holes(rng: Rng, table: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Where the holes are, and each column's tail: 0 if ignorable, 1 if they tend to be high, 2 if they are highest.
 
-    Every mechanism scores the cells and the highest scores are hidden, so that hole counts give none of them away.
-    With `careless`, some columns do hide their own values, and some rows are readier to skip them than others.
+    Low tails are -1 and -2. Every mechanism scores the cells and the highest scores are hidden, so that hole counts
+    give none of them away.
     """
     rows, width = table.shape
     ranks = np.column_stack([np.searchsorted(np.sort(column), column) for column in table.T]) / rows
@@ -24,27 +24,34 @@ def sample_holes(rng: Rng, table: np.ndarray, careless: bool = False) -> tuple[n
     if rng.random() < 0.2:
         scores = np.where(rng.random(width) < 0.5, scores, _random(rng, ranks, rates))
 
-    if rng.random() < 0.4 or careless:
+    if rng.random() < 0.42:
         every = rng.random() < 0.65
         own = rng.random(width) < (1 if every else rng.uniform(0.15, 0.8))
         if every:
             rates = np.where(rates > 0, rates, rates.max() * (rng.random() < 0.8))
         tails = own * rng.choice([-1, 1], 1 if rng.random() < 0.7 else width)
-        softness = 1e-6 if rng.random() < 0.55 else rng.uniform(0.15, 1) * np.exp(rng.normal(0, 0.2, width))
+        hard, careless = rng.random() < 0.58, rng.random() < 0.33
+        softness = 1e-6 if hard else rng.uniform(0.15, 0.9) * np.exp(rng.normal(0, 0.2, width))
         base = ranks if rng.random() < 0.7 else standard(table)
-        noise = rng.logistic(size=table.shape)
-        if careless:
-            readiness = rng.logistic(size=rows) + rng.choice([0, 0, -2, 2]) * ranks[:, rng.integers(width)]
-            noise = 0.7 * (readiness[:, None] + rng.choice([0, 0.4, 1]) * noise)
-        scores = np.where(own, tails * base + softness * noise, scores)
-        if np.all(softness == 1e-6) and not careless and rng.random() < 0.35:  # a true limit never splits equal values
+        scores = np.where(own, tails * base + softness * _noise(rng, ranks, careless), scores)
+        if hard and not careless and rng.random() < 0.45:  # a true limit never splits equal values
             scores = np.where(own, tails * ranks, scores)
+        tails *= 1 + hard
 
     counts = rng.binomial(rows, rates) if rng.random() < 0.5 else np.rint(rows * rates).astype(int)
     holes = scores > np.sort(scores, axis=0)[np.maximum(rows - 1 - counts, 0), np.arange(width)]
     if rng.random() < 0.15:
         holes |= rng.random(table.shape) < 0.15 * rng.random() * rates.mean()
     return holes, tails
+
+
+def _noise(rng: Rng, ranks: np.ndarray, careless: bool) -> np.ndarray:
+    """With `careless`, some rows are readier to skip a cell: holes that share rows need not be ignorable."""
+    noise = rng.logistic(size=ranks.shape)
+    if not careless:
+        return noise
+    readiness = rng.logistic(size=len(ranks)) + rng.choice([0, 0, -2, 2]) * ranks[:, rng.integers(ranks.shape[1])]
+    return 0.7 * (readiness[:, None] + rng.choice([0, 0.4, 1]) * noise)
 
 
 def _random(rng: Rng, ranks: np.ndarray, rates: np.ndarray) -> np.ndarray:
@@ -69,7 +76,7 @@ def _driven(rng: Rng, ranks: np.ndarray, rates: np.ndarray) -> np.ndarray:
         rates[free] = 0
     softness = 1e-6 if rng.random() < 0.6 else rng.uniform(0.1, 1)
     signs = rng.choice([-1, 1], 1 if rng.random() < 0.6 else width)
-    return signs * ranks[:, drivers] + softness * rng.logistic(size=ranks.shape)
+    return signs * ranks[:, drivers] + softness * _noise(rng, ranks, rng.random() < 0.25)
 
 
 def _logistic(rng: Rng, ranks: np.ndarray, rates: np.ndarray) -> np.ndarray:

@@ -3,7 +3,7 @@
 Axes: C target columns, S support rows, H rows with a hole in the target, Q query rows, D token width, W column width.
 
 The head answers two questions and keeps them apart. What is a cell's value, given its row? That path sees no holes of
-the target column. And what does its being missing add? That path reads the holes of every column.
+the target column. And what is it, given that the holes hide one tail? Whether they do is for `reader` to say.
 """
 
 from dataclasses import dataclass
@@ -25,12 +25,18 @@ class Size:
     token: int
     column: int
     depth: int
+    reader: int  # the hole reader's width
 
 
-SIZES = {"tiny": Size(16, 16, 1), "small": Size(40, 64, 2), "base": Size(64, 96, 2), "paper": Size(448, 512, 6)}
+SIZES = {
+    "tiny": Size(16, 16, 1, 16),
+    "small": Size(40, 64, 2, 64),
+    "base": Size(64, 96, 2, 112),
+    "paper": Size(512, 512, 6, 112),
+}
 
 
-def _zero(layer: nn.Linear) -> nn.Linear:
+def zeroed(layer: nn.Linear) -> nn.Linear:
     nn.init.zeros_(layer.weight)
     nn.init.zeros_(layer.bias)
     return layer
@@ -41,7 +47,7 @@ class Block(nn.Sequential):
 
     def __init__(self, width: int, growth: int = 2, dropout: float = 0) -> None:
         hidden = growth * width
-        inner = nn.Linear(width, hidden), nn.ReLU(inplace=True), nn.Dropout(dropout), _zero(nn.Linear(hidden, width))
+        inner = nn.Linear(width, hidden), nn.ReLU(inplace=True), nn.Dropout(dropout), zeroed(nn.Linear(hidden, width))
         super().__init__(nn.LayerNorm(width), *inner)
 
     def forward(self, x: Tensor) -> Tensor:
@@ -71,19 +77,6 @@ class Pool(nn.Module):
         return self.out((weights * used[:, None] @ tokens).flatten(1))
 
 
-class Exchange(nn.Module):
-    """Columns of one table attend to one another, since their holes often share a cause."""
-
-    def __init__(self, width: int) -> None:
-        super().__init__()
-        self.norm, self.query, self.memory = nn.LayerNorm(width), nn.Linear(width, width), nn.Linear(width, 2 * width)
-        self.out, self.block = _zero(nn.Linear(width, width)), Block(width, 1, DROPOUT)
-
-    def forward(self, columns: Tensor, peers: Tensor) -> Tensor:
-        x = self.norm(columns)
-        return self.block(columns + self.out(_attend(self.query(x), self.memory(x), peers)))
-
-
 class Encoder(nn.Sequential):
     """A row, without its own target, to a fixed-length vector. Its input has channels for holes and infinities."""
 
@@ -102,25 +95,19 @@ class Context(nn.Module):
         self.values, self.column = nn.Linear(sum(VALUES), column), _blocks(column, (size.depth + 1) // 2, DROPOUT)
         self.to_ignorable = nn.Sequential(nn.LayerNorm(column), nn.Linear(column, 2 * token))
         self.hole, self.pool_holes = nn.LayerNorm(token), Pool(size)
-        self.holes, self.suspicion = nn.Linear(sum(VALUES) + sum(HOLES) + 1, column), Block(column, 2, DROPOUT)
-        self.exchanges = nn.ModuleList(Exchange(column) for _ in range(min(size.depth, 2)))
-        self.to_shifted = nn.Sequential(nn.LayerNorm(column), nn.Linear(column, 2 * token + 3))
+        self.holes, self.shift = nn.Linear(sum(VALUES) + sum(HOLES), column), Block(column, 2, DROPOUT)
+        self.to_shifted = nn.Sequential(nn.LayerNorm(column), nn.Linear(column, 2 * token))
 
     def forward(
         self, support: Tensor, labels: Tensor, support_used: Tensor, holes: Tensor, holes_used: Tensor,
-        value_summary: Tensor, hole_summary: Tensor, table: Tensor,
-    ) -> tuple[Tensor, Tensor, Tensor]:  # fmt: skip
-        """Memory (C, S, 2D), each column's gains and biases (C, 4D), and logits (C, 3) for low, no and high tail."""
+        value_summary: Tensor, hole_summary: Tensor,
+    ) -> tuple[Tensor, Tensor]:  # fmt: skip
+        """Memory (C, S, 2D), and each column's gains and biases (C, 4D)."""
         support = self.support(support + self.label(labels))
         column = self.column(self.values(value_summary) + self.pool_support(support, support_used))
-        peers = (table[:, None] == table).float()
-        company = (peers @ holes_used[:, :1]).clamp(1.0, 14.0).log() - 1.5
-        suspicion = self.holes(torch.cat([value_summary, hole_summary, company], -1))
-        suspicion = self.suspicion(suspicion + 0.3 * (column + self.pool_holes(self.hole(holes), holes_used)))
-        for exchange in self.exchanges:
-            suspicion = exchange(suspicion, peers)
-        shifted = self.to_shifted(suspicion)
-        return self.memory(support), torch.cat([self.to_ignorable(column), shifted[:, 3:]], -1), shifted[:, :3]
+        shift = self.holes(torch.cat([value_summary, hole_summary], -1))
+        shift = self.shift(shift + 0.3 * (column + self.pool_holes(self.hole(holes), holes_used)))
+        return self.memory(support), torch.cat([self.to_ignorable(column), self.to_shifted(shift)], -1)
 
 
 class Answer(nn.Module):
@@ -131,21 +118,21 @@ class Answer(nn.Module):
         token = size.token
         self.query, self.out = (
             nn.Sequential(nn.LayerNorm(token), nn.Linear(token, token)),
-            _zero(nn.Linear(token, token)),
+            zeroed(nn.Linear(token, token)),
         )
         self.trunk, self.branch, self.tail = (
             _blocks(token, size.depth),
             _blocks(token, size.depth // 2),
             nn.Linear(1, token),
         )
-        self.ignorable = nn.Sequential(nn.LayerNorm(token), _zero(nn.Linear(token, 3 * BELLS + 2 + len(BASES))))
-        self.shifted = nn.Sequential(nn.LayerNorm(token), _zero(nn.Linear(token, 3 * BELLS + 2 + 2)))
+        self.ignorable = nn.Sequential(nn.LayerNorm(token), zeroed(nn.Linear(token, 3 * BELLS + 2 + len(BASES))))
+        self.shifted = nn.Sequential(nn.LayerNorm(token), zeroed(nn.Linear(token, 2 * (3 * BELLS + 2 + 2))))
 
     def forward(
         self, queries: Tensor, anchors: Tensor, memory: Tensor, support_used: Tensor,
         film: Tensor, frame: Tensor, tail: Tensor,
     ) -> tuple[Tensor, Tensor]:  # fmt: skip
-        """Ignorable and shifted mixtures, each (C, Q, 3, components): weights, means and scales."""
+        """Mixtures of (weights, means, scales): ignorable (C, Q, 3, K), and softly and hard shifted (2, C, Q, 3, K)."""
         gain, bias, shifted_gain, shifted_bias = film[:, None].chunk(4, -1)
         middle, half, error = frame[:, None].chunk(3, -1)
         tail, blend = tail[:, None, None], anchors[..., :1]
@@ -154,7 +141,7 @@ class Answer(nn.Module):
         shape, reweigh = self.ignorable(x).split([3 * BELLS + 2, len(BASES)], -1)
         centre = blend + 0.15 * (reweigh * (anchors[..., 1:] - blend)).sum(-1, keepdim=True)
         x = self.branch(x * (1 + 0.3 * shifted_gain) + 0.3 * shifted_bias + self.tail(tail))
-        shifted, reach, stretch = self.shifted(x).split([3 * BELLS + 2, 1, 1], -1)
+        shifted, reach, stretch = torch.stack(self.shifted(x).chunk(2, -1)).split([3 * BELLS + 2, 1, 1], -1)
         moved = centre + (0.5 + 0.5 * reach) * (middle + tail * half - centre)
         unit = (error * (1 + half)).sqrt() * (0.5 * stretch.clamp(-8.0, 6.0)).exp() * 0.5
         return _mixture(shape, centre, error, middle, half), _mixture(shifted, moved, unit, middle, half)
@@ -175,9 +162,3 @@ class Network(nn.Module):
     def __init__(self, size: Size) -> None:
         super().__init__()
         self.encoder, self.context, self.answer = Encoder(size), Context(size), Answer(size)
-
-    def hole_reader(self) -> nn.ModuleList:
-        """The layers that only the tails and the shifted answer depend on."""
-        context, answer = self.context, self.answer
-        reads = context.hole, context.pool_holes, context.holes, context.suspicion, context.exchanges
-        return nn.ModuleList([*reads, context.to_shifted, answer.tail, answer.branch, answer.shifted])

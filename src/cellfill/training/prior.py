@@ -4,10 +4,13 @@ Latent factors and clusters feed a graph of columns, each a noisy function of a 
 given the untidy shapes of real data. Negating a whole table leaves its probability unchanged.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 from scipy.special import ndtr, ndtri
 
 Rng = np.random.Generator
+Shape = Callable[[Rng, np.ndarray, list[np.ndarray]], np.ndarray]
 
 
 def sample_table(rng: Rng, rows: int, width: int) -> np.ndarray:
@@ -15,12 +18,17 @@ def sample_table(rng: Rng, rows: int, width: int) -> np.ndarray:
     distinct = rows if rng.random() < 0.88 else max(20, int(rows * rng.uniform(0.3, 0.9)))
     latent = _latent(rng, distinct)
     nodes = list(latent.T)
-    noise, curvature = log_uniform(rng, 0.1, 2.0), rng.choice([0.0, 0.15, 0.4, 0.8], p=[0.25, 0.35, 0.28, 0.12])
-    on_factors, unrelated = rng.beta(0.6, 0.7), rng.beta(0.7, 5) if rng.random() < 0.85 else rng.uniform(0.4, 1)
+    noise, curvature = log_uniform(rng, 0.1, 2.4), rng.choice([0.0, 0.15, 0.4, 0.8], p=[0.25, 0.35, 0.28, 0.12])
+    on_factors = rng.beta(0.6, 0.7)
+    unrelated = rng.beta(0.7, 5) if rng.random() < 0.8 else min(rng.uniform(0.4, 1.4), 1)
     shapes = rng.dirichlet(np.array(list(SHAPES.values())) * rng.choice([0.7, 3, 10]))
     if rng.random() < 0.14:  # measurements that are mostly bell-shaped
         shapes = 0.25 * shapes + 0.75 * np.array([shape is _plain for shape in SHAPES])
     alike, disorder = rng.choice([0.5, 0.8, 0.97]), rng.choice([0.05, 0.2, 0.5], p=[0.5, 0.3, 0.2])
+    battery = _battery(rng) if rng.random() < 0.16 else None
+    # In a panel, some columns describe a row's group and not the row.
+    groups = rng.integers(0, int(log_uniform(rng, 4, max(distinct / 2, 5))), distinct)
+    of_groups = rng.uniform(0.15, 0.7) * (rng.random() < 0.14)
     columns: list[np.ndarray] = []
     while len(columns) < width:
         if columns and rng.random() < 0.06:
@@ -33,15 +41,50 @@ def sample_table(rng: Rng, rows: int, width: int) -> np.ndarray:
             signal = _function(rng, np.column_stack([nodes[k] for k in parents]), curvature, alike)
             size = 30 if rng.random() < unrelated else noise * np.exp(rng.normal(0, 0.7))
             node = standard(signal + size * _noise(rng, signal))
-            made = list(SHAPES)[rng.choice(len(SHAPES), p=shapes)](rng, node, nodes).reshape(distinct, -1).astype(float)
-            if made.shape[1] == 1:
-                made = _units(rng, made, disorder)
+            if battery and rng.random() < 0.93:
+                made = battery(node)
+            else:
+                made = _shaped(rng, list(SHAPES)[rng.choice(len(SHAPES), p=shapes)], node, nodes, disorder)
+            if rng.random() < of_groups:
+                made, node = made[groups], node[groups]
             nodes.append(node if rng.random() < 0.5 else standard(made @ rng.uniform(0.1, 1, made.shape[1])))
         columns.extend(made.T)
     table = np.column_stack(columns[:width])[:, rng.permutation(width)]
     if distinct < rows:
         table = table[rng.integers(0, distinct, rows)]
     return table * rng.choice([-1, 1])
+
+
+def sample_subset(rng: Rng, table: np.ndarray, rows: int) -> np.ndarray:
+    return table[rng.permutation(len(table))[:rows]]
+
+
+def sample_truncated(rng: Rng, table: np.ndarray, rows: int) -> np.ndarray:
+    """Some rows, with columns that end by nature just as they would at a detection limit."""
+    total, width = table.shape
+    cuts = rng.uniform(0.04, 1, 1 if rng.random() < 0.6 else width) * (total - rows) * np.ones(width)
+    cuts *= rng.random(width) < rng.choice([1, 0.5], p=[0.7, 0.3])
+    signs = rng.choice([-1, 1], 1 if rng.random() < 0.7 else width)
+    if rng.random() < 0.3:  # rows were chosen by their values, as patients are for a trial
+        margins = ((signs * table).argsort(0).argsort(0) + 1) / (cuts + 1e-9)
+        kept = max(rows, total - int(cuts.sum()))
+        return sample_subset(rng, table[np.argsort(-margins.min(1))[:kept]], rows)
+    subset, ordered = signs * sample_subset(rng, table, rows), np.sort(signs * table, axis=0)
+    for j, cut in enumerate(cuts.astype(int)):
+        subset[subset[:, j].argsort(), j] = np.sort(rng.permutation(ordered[cut:, j])[:rows])
+    return signs * subset
+
+
+def _shaped(rng: Rng, shape: Shape, x: np.ndarray, nodes: list[np.ndarray], disorder: float) -> np.ndarray:
+    made = shape(rng, x, nodes).reshape(len(x), -1).astype(float)
+    return _units(rng, made, disorder) if made.shape[1] == 1 else made
+
+
+def _battery(rng: Rng) -> Callable[[np.ndarray], np.ndarray]:
+    """Columns of one family, such as a test's items. In most batteries its parameters are the same too."""
+    shape = [_bounded, _plain, _skewed, _ordinal, _binary][rng.choice(5, p=[0.5, 0.15, 0.14, 0.15, 0.06])]
+    seed, identical = rng.integers(2**32), rng.random() < 0.7
+    return lambda x: _shaped(np.random.default_rng(seed) if identical else rng, shape, x, [], 0.3)
 
 
 def log_uniform(rng: Rng, low: float, high: float) -> float:
@@ -53,7 +96,9 @@ def standard(x: np.ndarray) -> np.ndarray:
 
 
 def _uniform(x: np.ndarray) -> np.ndarray:
-    return (x.argsort().argsort() + 0.5) / len(x)
+    """A random sample in the order of `x`. Bare ranks would be too evenly spaced, which would give the shape away."""
+    sample = np.random.default_rng(x[:1].view(np.uint64)).uniform(1e-9, 1 - 1e-9, len(x))
+    return np.sort(sample)[x.argsort().argsort()]
 
 
 def _latent(rng: Rng, rows: int) -> np.ndarray:
@@ -119,16 +164,18 @@ def _skewed(rng: Rng, x: np.ndarray, nodes: list[np.ndarray]) -> np.ndarray:
 def _bounded(rng: Rng, x: np.ndarray, nodes: list[np.ndarray]) -> np.ndarray:
     """Bounded or truncated by nature, which looks just like a detection limit."""
     u = _uniform(x)
-    match rng.integers(4):
+    match rng.integers(6):
         case 0:
             return u
         case 1:
             return (1 - (1 - u) ** (1 / rng.uniform(1, 5))) ** (1 / rng.uniform(0.6, 3))
         case 2:
             return 1 / (1 + np.exp(-rng.uniform(0.8, 3) * x + rng.normal()))
+        case 3:
+            return ndtri((1 + u) / 2)
         case _:
-            low, high = rng.uniform(0.02, 0.6), rng.choice([1, rng.uniform(0.85, 1)])
-            return np.exp(rng.uniform(0.02, 0.5) * ndtri(low + (high - low) * u))
+            low, high = rng.uniform(0.02, 0.6), rng.choice([1, 1, rng.uniform(0.8, 1)])
+            return np.exp(log_uniform(rng, 0.02, 0.5) * ndtri(low + (high - low) * u))
 
 
 def _floored(rng: Rng, x: np.ndarray, nodes: list[np.ndarray]) -> np.ndarray:
