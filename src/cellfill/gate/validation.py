@@ -93,7 +93,7 @@ def run_trials(
 ) -> dict[int, Trial]:
     """Ask every candidate for the `hidden` cells. Chains are fitted without them, unless fitted on other rows."""
     masked = np.where(hidden, np.nan, values)
-    asked = replace(layout, targets=np.asarray(hidden.any(axis=0)))
+    asked = replace(layout, targets=np.asarray(hidden.any(axis=0)), trial=True)
     predictions = {}
     for name, chain in chains.items():
         # Sweeps need every column's fills; a single pass needs only the columns that are asked for.

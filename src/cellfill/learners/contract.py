@@ -22,6 +22,7 @@ class Layout:
     levels: np.ndarray  # int: the number of labels, or 0 for a numeric column
     predictors: np.ndarray  # bool: may inform other columns
     targets: np.ndarray  # bool: gets a model; has at least one finite cell at fit
+    trial: bool = False  # the fit is only for the gate's hidden cells, so it needs no shifts and may save some work
 
 
 @dataclass(frozen=True)

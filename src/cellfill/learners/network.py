@@ -43,7 +43,7 @@ class NetworkLearner:
             layout.predictors,
             self.max_features,
         )
-        effort = _effort(*design.values.shape)
+        effort = _effort(*design.values.shape, layout.trial)
         fitted = FittedNetwork({})
         for block in np.array_split(targets, max(1, -(-len(targets) // TOGETHER))):
             models = list(mapper(lambda j: self._fit_column(design, j, layout.levels[j], effort, seed), block.tolist()))
@@ -53,7 +53,7 @@ class NetworkLearner:
                 memories = runtime.read_context(self.weights, [number.evidence.context for number in numbers])
                 for number, memory in zip(numbers, memories, strict=True):
                     number.memory = memory
-                numeric = [j for j in block.tolist() if isinstance(fitted.models[j], _Number)]
+                numeric = [j for j in block.tolist() if isinstance(fitted.models[j], _Number) and not layout.trial]
                 fitted.shifts.update(find_shifts(design, numeric, self.weights))
             for number in numbers:
                 del number.evidence.context
@@ -75,11 +75,13 @@ class NetworkLearner:
         )
 
 
-def _effort(rows: int, columns: int) -> Effort:
+def _effort(rows: int, columns: int, trial: bool = False) -> Effort:
     """Small tables can afford more trees, and very wide ones must keep less of each column."""
     if columns > 1000:
         return Effort(kernel_rows=128, trees=12, support_tokens=56, hole_tokens=24)
-    return Effort(kernel_rows=512, trees=int(np.clip(20_000 // rows, 20, 48)), support_tokens=160, hole_tokens=64)
+    if trial:
+        return Effort(kernel_rows=256, trees=int(np.clip(6_000 // rows, 16, 32)), support_tokens=96, hole_tokens=1)
+    return Effort(kernel_rows=448, trees=int(np.clip(20_000 // rows, 20, 48)), support_tokens=160, hole_tokens=64)
 
 
 @dataclass
