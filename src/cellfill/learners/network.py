@@ -81,7 +81,7 @@ def _effort(rows: int, columns: int, trial: bool = False) -> Effort:
         return Effort(kernel_rows=128, trees=12, support_tokens=56, hole_tokens=24)
     if trial:
         return Effort(kernel_rows=256, trees=int(np.clip(6_000 // rows, 16, 32)), support_tokens=96, hole_tokens=1)
-    return Effort(kernel_rows=448, trees=int(np.clip(20_000 // rows, 20, 48)), support_tokens=160, hole_tokens=64)
+    return Effort(kernel_rows=448, trees=int(np.clip(36_000 // rows, 22, 64)), support_tokens=160, hole_tokens=64)
 
 
 @dataclass
