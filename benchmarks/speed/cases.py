@@ -204,7 +204,7 @@ def command(name: str, table: Table) -> Figures:
         Path("tables").mkdir(exist_ok=True)
         Path("runs.csv").unlink(missing_ok=True)
         pl.DataFrame(table.truth(table.rows), orient="row").write_csv("tables/table.csv")
-    return _process(line, 3 if name == "impute" and table.rows <= SMALL.rows else 1)
+    return _process(line, 5 if name == "impute" and table.rows <= SMALL.rows else 1)
 
 
 def stream(format: str, table: Table) -> Figures:

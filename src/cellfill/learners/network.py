@@ -76,12 +76,13 @@ class NetworkLearner:
 
 
 def _effort(rows: int, columns: int, trial: bool = False) -> Effort:
-    """Small tables can afford more trees, and very wide ones must keep less of each column."""
+    """Small tables can afford more trees and tall ones a larger kernel; very wide ones must keep less of each column."""
     if columns > 1000:
         return Effort(kernel_rows=128, trees=12, support_tokens=56, hole_tokens=24)
     if trial:
         return Effort(kernel_rows=256, trees=int(np.clip(6_000 // rows, 16, 32)), support_tokens=96, hole_tokens=1)
-    return Effort(kernel_rows=448, trees=int(np.clip(36_000 // rows, 22, 64)), support_tokens=160, hole_tokens=64)
+    kernel_rows, trees = np.clip([rows // 2, 40_000 // rows], [448, 22], [1200, 64]).tolist()
+    return Effort(kernel_rows, trees, support_tokens=160, hole_tokens=64)
 
 
 @dataclass

@@ -91,9 +91,10 @@ def blend(predictions: np.ndarray, y: np.ndarray, usual: np.ndarray) -> np.ndarr
     return weights / weights.sum()
 
 
-def metric(relevance: np.ndarray) -> np.ndarray:
-    """The factor on each warped feature in the kernel's distances."""
-    return 0.35 * np.sqrt(relevance)
+def metric(relevance: np.ndarray, support: int) -> np.ndarray:
+    """The factor on each warped feature in the kernel's distances. With more `support`, minor features count more."""
+    shares = relevance ** min(1, (400 / support) ** 0.5)
+    return 0.35 * np.sqrt(shares * relevance.sum() / (shares.sum() + 1e-300))
 
 
 def kernel_noise(y: np.ndarray, *left_outs: np.ndarray) -> float:

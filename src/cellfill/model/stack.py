@@ -48,7 +48,8 @@ class Stack:
         self.typical = np.abs(residual).mean() + 1e-6
         targets = np.column_stack([y, residual, np.abs(residual) - self.typical, self.warp(y)])
         self._grow_forest(linear, targets, trees, rng)
-        self.ranking, self.metric = np.argsort(-self.relevance, kind="stable"), metric(self.relevance)
+        self.ranking = np.argsort(-self.relevance, kind="stable")
+        self.metric = metric(self.relevance, min(support, len(y)))
         self.additive = Ridge(self._expand(linear.filled, warped), targets[:, [0, 3]], linear.weights)
         noise = kernel_noise(self.y, ridge.left_out, self.additive.left_out, self.forest.out_of_bag)
         self.kernel = Kernel(warped[head] * self.metric, targets[:, :3], noise, support)
@@ -92,7 +93,8 @@ class Stack:
         ranking, width = np.argsort(-guess, kind="stable"), len(guess)
         tickets = np.rint(3 * np.sqrt(guess / guess.max(initial=1e-12))).astype(int)
         tickets[ranking[:5]] += 1
-        tickets = tickets.clip(min=int(len(targets) > SAMPLE))  # many more rows can find what the pilot missed
+        if len(targets) > 2 * SAMPLE:  # so many rows can find what the pilot missed
+            tickets[:] = 1
         ranks, ends = (part[FLAGGED[0] < width] for part in FLAGGED)
         holed = np.isnan(linear.cells[:, ranking[ranks]]).any(0)
         self.flagged, self.ends = ranking[ranks[holed]], ends[holed]

@@ -22,7 +22,7 @@ class Understudy:
         warped = forget(linear.warped[:SAMPLE], copula.mean, copula.precision, lead)
         targets = np.column_stack([y, y - line])
         self.forest = Forest(warped, targets, trees, rng)
-        self.metric, y = metric(linear.relevance(self.forest.importance, lead)), y[:LEFT_OUT]
+        self.metric, y = metric(linear.relevance(self.forest.importance, lead), min(support, len(y))), y[:LEFT_OUT]
         noise = kernel_noise(y, self.forest.out_of_bag)
         self.kernel = Kernel(warped[:LEFT_OUT] * self.metric, targets, noise, support)
         left_out = _predictions(line[:LEFT_OUT], self.forest.out_of_bag, self.kernel.left_out)
