@@ -76,7 +76,7 @@ class NetworkLearner:
 
 
 def _effort(rows: int, columns: int, trial: bool = False) -> Effort:
-    """Small tables can afford more trees and tall ones a larger kernel; very wide ones must keep less of each column."""
+    """Small tables can afford more trees, and tall ones a larger kernel. Very wide ones keep less of each column."""
     if columns > 1000:
         return Effort(kernel_rows=128, trees=12, support_tokens=56, hole_tokens=24)
     if trial:

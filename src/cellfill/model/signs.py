@@ -30,7 +30,7 @@ def read_signs(design: Design, columns: list[int]) -> dict[str, np.ndarray]:
     cells = design.values[:ROWS, columns]
     own = Design(cells, np.zeros(len(columns), int), np.ones(len(columns), bool), 0)
     pairs = _Pairs(own, design, _others(own, design, columns))
-    odd, even = zip(_shapes(np.where(np.isinf(cells), np.nan, cells)), pairs.totals(), pairs.regression(), strict=True)
+    odd, even = zip(_shapes(cells), pairs.totals(), pairs.regression(), strict=True)
     return {
         "columns": np.column_stack([feature for half in (*odd, *even) for feature in half]).astype(np.float32),
         "partners": pairs.partners().astype(np.float32),
@@ -50,9 +50,10 @@ def _others(own: Design, design: Design, columns: list[int]) -> np.ndarray:
 
 def _shapes(cells: np.ndarray) -> Halves:
     """How each column's known values end, at either side."""
-    x = np.sort(cells.T, axis=1)
+    x = np.sort(np.where(np.isinf(cells), np.nan, cells).T, axis=1)
     known = ~np.isnan(x)
-    n, rows = known.sum(1, keepdims=True), x.shape[1]
+    n, holes = known.sum(1, keepdims=True), np.isnan(cells).sum(0)[:, None]
+    rows = n + holes
     low, high = x[:, :1], np.take_along_axis(x, n - 1, 1)
     size = np.maximum(-low, high)
     x, low, high = np.where(known, x, high) / size, low / size, high / size
@@ -61,7 +62,7 @@ def _shapes(cells: np.ndarray) -> Halves:
     def at(places: np.ndarray) -> np.ndarray:
         return np.take_along_axis(z, places.clip(0, n - 1), 1)
 
-    first, last, place = at(0 * n), at(n - 1), np.arange(rows)
+    first, last, place = at(0 * n), at(n - 1), np.arange(len(cells))
     starts = np.diff(x, axis=1, prepend=-np.inf) > 0
     below = np.maximum.accumulate(starts * place, axis=1)  # the cells under each value
     above = np.minimum.accumulate(np.where(np.roll(starts, -1, 1), place + 1, n)[:, ::-1], axis=1)[:, ::-1].clip(0, n)
@@ -74,7 +75,7 @@ def _shapes(cells: np.ndarray) -> Halves:
     margins = np.hstack([low, -high]) / (high - low)
 
     # Shapiro and Francia's test of a bell, in three units, if the holes are the low values, random, or the high ones.
-    holes, middles = rows - n, (below + above) / 2
+    middles = (below + above) / 2
     scores = np.array([_standard(ndtri(u), known) for u in ((middles + holes) / rows, middles / n, middles / rows)])
     root = np.sign(x) * np.abs(x) ** 0.5
     logs = np.where(low * high > 0, np.sign(x) * np.log(np.abs(x) + 1e-12), np.arcsinh(20 * x))
