@@ -167,3 +167,10 @@ def test_a_row_that_lacks_the_best_predictor_is_predicted_from_its_substitute():
     queries = np.where(np.arange(6) == 1, np.nan, table[400:])
     predicted = fit(NetworkLearner(), table[:400]).predict(queries, 0).ignorable.mean()
     assert rmse(predicted, table[400:, 0]) < 0.7 * table[:, 0].std()
+
+
+def test_the_gaussian_of_a_wide_table_does_not_depend_on_its_being_sorted():
+    table = factor_table(rows=3000, width=70, noise=1)
+    layout = Layout(np.zeros(70, int), np.ones(70, bool), np.arange(70) == 0)
+    fitted = GaussianLearner().fit(table[table[:, 0].argsort()], layout, seed=0)
+    assert rmse(fitted.predict(table, 0).ignorable.mean(), table[:, 0]) < 1.1

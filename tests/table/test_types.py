@@ -239,3 +239,12 @@ def test_local_midnights_stay_midnights_across_daylight_saving(convert):
     filled = (filled if convert is pd.DataFrame else filled.to_pandas())["day"]
     assert (filled == filled.dt.normalize()).all()
     assert (filled - days).abs().max() < pd.Timedelta(days=3)
+
+
+def test_local_midnights_keep_a_bound_in_a_season_never_seen():
+    days = pd.date_range("2021-01-01", periods=150, tz="Europe/Paris").to_series().reset_index(drop=True)
+    table = pd.DataFrame({"start": days - pd.Timedelta(hours=22), "day": days.mask(days.index > 70)})
+    table.loc[table.index % 9 == 8, ["start", "day"]] = [table["start"].max(), pd.NaT]
+    filled = imputer(columns={"day": cellfill.Column(min="start")}).fit_transform(table)
+    assert (filled["day"] == filled["day"].dt.normalize()).all()
+    assert (filled["day"] >= filled["start"]).all()

@@ -108,7 +108,7 @@ def _settings(data: dict[str, Any]) -> Settings:
 
 def _schema(data: dict[str, Any]) -> Schema:
     return Schema(
-        [Field(**field | {key: tuple(field[key]) for key in ("labels", "values")}) for field in data["fields"]],
+        [Field(**field | {key: tuple(field.get(key, ())) for key in ("labels", "values")}) for field in data["fields"]],
         {int(j): Column(**column) for j, column in data["declared"].items()},
         data["target"],
         data["named"],

@@ -9,8 +9,9 @@ import numpy as np
 from cellfill.table.cells import FAMILIES, from_number
 from cellfill.table.column import Column
 from cellfill.table.detection import detect_relations
-from cellfill.table.fields import DAY, Field
+from cellfill.table.fields import Field
 from cellfill.table.frames import spell, wrap
+from cellfill.table.midnights import DAY
 from cellfill.table.notes import Event, explain
 from cellfill.table.schema import Batch, Limits, Schema
 

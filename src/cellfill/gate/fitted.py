@@ -15,9 +15,10 @@ from cellfill.gate.limits import apply_limit, fit_limits
 from cellfill.gate.validation import answer, chains_of, or_else, spare_rows, validate
 from cellfill.learners.censored import CensoredColumn
 from cellfill.learners.contract import Layout, Mapper, Shift
+from cellfill.model.design import INDICATORS
 from cellfill.recipes import PARTS, Recipe
 
-GAUSSIAN_COLUMNS = 48  # at most, for one Gaussian to serve them all
+GAUSSIAN_FEATURES = 64  # at most, with labels spread over indicators, for one Gaussian to serve them all
 
 
 @dataclass(frozen=True)
@@ -124,7 +125,8 @@ def fit_gate(
 
 def _with_gaussian(recipe: Recipe, layout: Layout) -> Recipe:
     """The ridge chain learns from a small sample, so on a tall table it is too weak a check on the learner."""
-    if not recipe.cautious or "ridge" not in recipe.candidates[1:] or len(layout.levels) > GAUSSIAN_COLUMNS:
+    narrow = layout.levels.clip(1, INDICATORS + 1).sum() <= GAUSSIAN_FEATURES
+    if not (narrow and recipe.cautious and "ridge" in recipe.candidates[1:]):
         return recipe
     return replace(recipe, candidates=tuple(dict.fromkeys([recipe.candidates[0], "gaussian", *recipe.candidates])))
 

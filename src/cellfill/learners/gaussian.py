@@ -23,7 +23,8 @@ class GaussianLearner:
 
     def fit(self, values: np.ndarray, layout: Layout, seed: int, mapper: Mapper = map) -> FittedColumns:
         rows = min(self.max_rows, max(MAX_CELLS // layout.levels.clip(1, INDICATORS).sum(), SAMPLE))
-        values = values[sample_rows(values, rows, np.random.default_rng(seed))]
+        rng = np.random.default_rng(seed)
+        values = values[rng.permutation(sample_rows(values, rows, rng))]
         design = Design(values, layout.levels, layout.predictors | layout.targets, max_features=48, sample=len(values))
         shared = _shrunk(design, np.arange(len(design.source))) if design.narrow else None
 

@@ -47,7 +47,10 @@ class GroupFeatures:
         self.means = {g: GroupMeans(self._cells(values), values[:, g], layout.levels[g]) for g in groups}
         added = np.ones(sum(means.clustered.sum() for means in self.means.values()), bool)
         self.layout = Layout(
-            np.append(layout.levels, 0 * added), np.append(predictors, added), np.append(layout.targets, ~added)
+            np.append(layout.levels, 0 * added),
+            np.append(predictors, added),
+            np.append(layout.targets, ~added),
+            layout.trial,
         )
 
     def widen(self, values: np.ndarray) -> np.ndarray:

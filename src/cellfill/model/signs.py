@@ -43,7 +43,7 @@ def _others(own: Design, design: Design, columns: list[int]) -> np.ndarray:
     if design.narrow:
         return others
     chosen, ranks = np.zeros_like(others), design.ranks[:ROWS]
-    for cells, count in (own.ranks, RELATED), (own.holes - own.holes.mean(0), 1):
+    for cells, count in (own.ranks, min(RELATED, ranks.shape[1] - 1)), (own.holes - own.holes.mean(0), 1):
         np.put_along_axis(chosen, np.argpartition(-np.abs(cells.T @ ranks) * others, count)[:, :count], True, 1)
     return chosen & others
 

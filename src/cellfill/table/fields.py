@@ -2,17 +2,16 @@
 
 import re
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime, time, timedelta
+from datetime import datetime
 from typing import Any
-from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import numpy as np
 
 from cellfill.table.cells import FAMILIES, Cells, as_number, from_number
 from cellfill.table.column import Column
+from cellfill.table.midnights import DAY, all_midnights, to_midnights
 
 MAX_LEVELS = 2_000
-DAY = 86_400.0
 
 _FEW_VALUES = 12
 _HUGE = 1e100  # a number beyond this is a marker, such as the largest float, and is read as an infinity
@@ -43,7 +42,7 @@ class Field:
     repeats: bool = False  # an ID that may mark a group
     values: tuple[float, ...] = ()  # all that a scale, a code or a set of doses takes, in order
     smallest: float = 0.0  # of a column that is always positive
-    zone: str = ""  # in which every cell is a midnight, though daylight saving keeps them off one grid of days
+    zone: str = ""  # whose midnights are the valid values, in place of a grid
 
     @property
     def levels(self) -> int:
@@ -78,11 +77,12 @@ class Field:
             return list(map(round, values.tolist()))
         if storage == "boolean":
             return (values > 0.5).tolist()
-        moments = [from_number(value, storage) for value in values.tolist()]
-        return [_midnight(moment, self.zone) for moment in moments] if self.zone and storage == "instant" else moments
+        return [from_number(value, storage) for value in values.tolist()]
 
     def snap(self, values: np.ndarray, step: float | np.ndarray, how: Any = np.rint) -> np.ndarray:
         """Move `values` onto the grid. Dividing by a whole number gives exactly the float that 0.3 is typed as."""
+        if self.zone:
+            return to_midnights(values, self.zone, how)
         steps = how(np.round((values - self.origin) / step, 6)) + 0.0  # no negative zero
         return self.origin + np.where(step < 1, steps / np.maximum(np.rint(1 / step), 1), steps * step)
 
@@ -109,8 +109,8 @@ def infer(name: str, cells: Cells, declared: Column) -> Field:
         field = _labelled(field, cells.labels, observed.astype(int), len(cells.values) - len(observed), declared)
     elif cells.labels is None and declared.kind not in ("category", "ordered", "group"):
         field = _numeric(field, observed, declared)
-        if field.step in (3600, 60) and cells.zone and _all_midnights(observed, cells.zone):
-            field = replace(field, zone=cells.zone)
+        if cells.zone not in ("", "UTC") and field.step >= 60 and all_midnights(observed, cells.zone):
+            field = replace(field, step=DAY, zone=cells.zone)
     else:
         raise ValueError(f"Column {name!r} holds {FAMILIES[cells.storage]}, so its kind cannot be {declared.kind!r}.")
     if field.kind == "id" and _ID_NAME.search(name):
@@ -143,20 +143,6 @@ def _numeric(field: Field, observed: np.ndarray, declared: Column) -> Field:
     floor, ceiling = floor if declared.min is None else -np.inf, ceiling if declared.max is None else np.inf
     kind = declared.kind or ("integer" if step == 1 else "number")
     return replace(field, kind=kind, step=step, floor=floor, ceiling=ceiling)
-
-
-def _midnight(moment: datetime, zone: str) -> datetime:
-    """The nearest one."""
-    day = (moment + timedelta(hours=12)).astimezone(ZoneInfo(zone))
-    return datetime.combine(day, time(), day.tzinfo).astimezone(UTC)
-
-
-def _all_midnights(observed: np.ndarray, zone: str) -> bool:
-    moments = (from_number(value, "instant") for value in np.unique(observed).tolist())
-    try:
-        return all(_midnight(moment, zone) == moment for moment in moments)
-    except (ZoneInfoNotFoundError, ValueError):  # a fixed offset, or a zone without a name
-        return False
 
 
 def _few_values(observed: np.ndarray) -> tuple[float, ...]:
