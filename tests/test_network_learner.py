@@ -3,6 +3,7 @@ import shutil
 
 import numpy as np
 import pytest
+from scipy.optimize import minimize
 
 from cellfill.learners.contract import Layout
 from cellfill.learners.gaussian import GaussianLearner
@@ -10,7 +11,7 @@ from cellfill.learners.network import NetworkLearner
 from cellfill.model import runtime
 from cellfill.model.design import Design
 from cellfill.model.signs import read_signs
-from cellfill.model.smoothers import Kernel, Ridge
+from cellfill.model.smoothers import Kernel, Ridge, blend
 
 LEARNERS = pytest.mark.parametrize("learner", [NetworkLearner(), NetworkLearner(network=False), GaussianLearner()])
 
@@ -174,3 +175,19 @@ def test_the_gaussian_of_a_wide_table_does_not_depend_on_its_being_sorted():
     layout = Layout(np.zeros(70, int), np.ones(70, bool), np.arange(70) == 0)
     fitted = GaussianLearner().fit(table[table[:, 0].argsort()], layout, seed=0)
     assert rmse(fitted.predict(table, 0).ignorable.mean(), table[:, 0]) < 1.1
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_blend_is_the_best_on_the_simplex(seed):
+    rng = np.random.default_rng(seed)
+    y, usual = rng.normal(size=200), np.array([0.5, 0.3, 0.2, 0, 0, 0])
+    predictions = y[:, None] + rng.normal(size=(200, 3)) @ rng.normal(size=(3, 6)) + rng.normal(0, 0.3, (200, 6))
+    pull = 50 * np.mean((predictions - y[:, None]) ** 2, axis=0).min()
+
+    def loss(weights):
+        return (np.sum((predictions @ weights - y) ** 2) + pull * np.sum((weights - usual) ** 2)) / 200
+
+    best = minimize(
+        loss, usual, bounds=[(0, 1)] * 6, constraints={"type": "eq", "fun": lambda w: w.sum() - 1}, tol=1e-12
+    )
+    np.testing.assert_allclose(blend(predictions, y, usual), best.x, atol=1e-4)

@@ -29,7 +29,7 @@ app.command()(compare)
 def main() -> None:
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # unwind, so that drafts are removed
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-    gc.set_threshold(100_000)  # collecting while libraries load, and again at exit, is a fifth of a small run
+    gc.set_threshold(1_000_000)  # collecting while libraries load, and again at exit, is a fifth of a small run
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # Arrow's own reserves 1 GB, which a memory cap counts
     try:
         app()

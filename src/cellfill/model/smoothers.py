@@ -2,7 +2,6 @@
 
 import numpy as np
 from scipy.linalg import lapack
-from scipy.optimize import nnls
 
 PENALTIES = np.array([1e-4, 1e-2, 0.3, 2, 6, 16, 40, 100, 300, 1000])
 NEIGHBOURS = 5
@@ -40,11 +39,11 @@ class Kernel:
     """Kernel ridge regression under an exponential kernel, with each row's nearest neighbours.
 
     A prediction is the smoothed targets, then the first target at the nearest row and over the nearest few, then
-    those two distances. The first `support` rows are fitted, and all get a left-out prediction.
+    those two distances, unless `near` is false. The first `support` rows are fitted, and all get a left-out prediction.
     """
 
-    def __init__(self, x: np.ndarray, targets: np.ndarray, noise: float, support: int) -> None:
-        self.x, targets = x[:support].copy(), targets[:support]
+    def __init__(self, x: np.ndarray, targets: np.ndarray, noise: float, support: int, near: bool = True) -> None:
+        self.x, self.near, targets = x[:support].copy(), near, targets[:support]
         self.labels, distances = targets[:, 0].copy(), self._distances(self.x)
         gram = np.exp(-distances)
         np.fill_diagonal(gram, 1 + noise)
@@ -70,6 +69,8 @@ class Kernel:
 
     def _neighbours(self, distances: np.ndarray) -> tuple[np.ndarray, ...]:
         """Overwrites `distances`. A few passes of argmin beat a partial sort, and break ties the same way each time."""
+        if not self.near:
+            return ()
         rows, nearest, gaps = np.arange(len(distances)), [], []
         for _ in range(NEIGHBOURS):
             nearest.append(distances.argmin(1))
@@ -85,9 +86,16 @@ def blend(predictions: np.ndarray, y: np.ndarray, usual: np.ndarray) -> np.ndarr
     gram = misses.T @ misses
     pull = 50 * (np.diag(gram).min() / max(len(y), 1) + 1e-9)
     offsets = np.eye(len(usual)) - usual[:, None]
-    root = np.linalg.cholesky((gram + pull * offsets.T @ offsets) / pull + 1.0)
-    # On the simplex the added constant changes nothing, and it makes the rescaled NNLS solution the exact optimum.
-    weights = nnls(root.T, np.linalg.solve(root, np.ones(len(usual))))[0]
+    # On the simplex the added constant changes nothing, and it makes the rescaled non-negative solution the optimum.
+    gram, free = (gram + pull * offsets.T @ offsets) / pull + 1.0, usual > 0
+    # Murty's pivoting. Importing SciPy's optimisers for this would take a twentieth of a small command's time.
+    for _ in range(2 ** len(usual)):
+        weights = np.zeros(len(usual))
+        weights[free] = np.linalg.solve(gram[free][:, free], np.ones(free.sum()))
+        wrong = np.flatnonzero(np.where(free, weights < 0, gram @ weights < 1 - 1e-10))
+        if not len(wrong):
+            break
+        free[wrong[-1]] ^= True
     return weights / weights.sum()
 
 

@@ -24,7 +24,7 @@ class Understudy:
         self.forest = Forest(warped, targets, trees, rng)
         self.metric, y = metric(linear.relevance(self.forest.importance, lead), min(support, len(y))), y[:LEFT_OUT]
         noise = kernel_noise(y, self.forest.out_of_bag)
-        self.kernel = Kernel(warped[:LEFT_OUT] * self.metric, targets, noise, support)
+        self.kernel = Kernel(warped[:LEFT_OUT] * self.metric, targets, noise, support, near=False)
         left_out = _predictions(line[:LEFT_OUT], self.forest.out_of_bag, self.kernel.left_out)
         self.weights = blend(left_out, y, np.full(4, 0.25))
         self.left_out = left_out @ self.weights
