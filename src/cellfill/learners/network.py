@@ -43,7 +43,7 @@ class NetworkLearner:
             layout.predictors,
             self.max_features,
         )
-        effort = _effort(*design.values.shape, layout.trial)
+        effort = _effort(len(design.values), values.shape[1], layout.trial)
         fitted = FittedNetwork({})
         for block in np.array_split(targets, max(1, -(-len(targets) // TOGETHER))):
             models = list(mapper(lambda j: self._fit_column(design, j, layout.levels[j], effort, seed), block.tolist()))
@@ -75,7 +75,7 @@ class NetworkLearner:
         )
 
 
-def _effort(rows: int, columns: int, trial: bool = False) -> Effort:
+def _effort(rows: int, columns: int, trial: bool) -> Effort:
     """Small tables can afford more trees, and tall ones a larger kernel. Very wide ones keep less of each column."""
     if columns > 1000:
         return Effort(kernel_rows=128, trees=12, support_tokens=56, hole_tokens=24)
