@@ -15,10 +15,8 @@ from cellfill.gate.limits import apply_limit, fit_limits
 from cellfill.gate.validation import answer, chains_of, or_else, spare_rows, validate
 from cellfill.learners.censored import CensoredColumn
 from cellfill.learners.contract import Layout, Mapper, Shift
-from cellfill.model.design import INDICATORS
+from cellfill.learners.gaussian import is_narrow
 from cellfill.recipes import PARTS, Recipe
-
-GAUSSIAN_FEATURES = 64  # at most, with labels spread over indicators, for one Gaussian to serve them all
 
 
 @dataclass(frozen=True)
@@ -125,8 +123,7 @@ def fit_gate(
 
 def _with_gaussian(recipe: Recipe, layout: Layout) -> Recipe:
     """The ridge chain learns from a small sample, so on a tall table it is too weak a check on the learner."""
-    narrow = layout.levels.clip(1, INDICATORS + 1).sum() <= GAUSSIAN_FEATURES
-    if not (narrow and recipe.cautious and "ridge" in recipe.candidates[1:]):
+    if not (is_narrow(layout) and recipe.cautious and "ridge" in recipe.candidates[1:]):
         return recipe
     return replace(recipe, candidates=tuple(dict.fromkeys([recipe.candidates[0], "gaussian", *recipe.candidates])))
 

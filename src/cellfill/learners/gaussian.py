@@ -12,6 +12,7 @@ from cellfill.model.design import INDICATORS, SAMPLE, Design, Features
 from cellfill.model.gaussian import complete
 
 MAX_CELLS = 2_000_000  # beyond the first `SAMPLE` rows, with labels spread over indicators
+MAX_FEATURES = 48
 SHRINKAGE = 0.25  # times features over rows, added to the diagonal of the correlations
 
 
@@ -25,7 +26,9 @@ class GaussianLearner:
         rows = min(self.max_rows, max(MAX_CELLS // layout.levels.clip(1, INDICATORS).sum(), SAMPLE))
         rng = np.random.default_rng(seed)
         values = values[rng.permutation(sample_rows(values, rows, rng))]
-        design = Design(values, layout.levels, layout.predictors | layout.targets, max_features=48, sample=len(values))
+        design = Design(
+            values, layout.levels, layout.predictors | layout.targets, max_features=MAX_FEATURES, sample=len(values)
+        )
         shared = _shrunk(design, np.arange(len(design.source))) if design.narrow else None
 
         def fit_column(column: int) -> ColumnModel:
@@ -40,6 +43,11 @@ class GaussianLearner:
 
         targets = np.flatnonzero(layout.targets).tolist()
         return FittedColumns(dict(zip(targets, (map if shared else mapper)(fit_column, targets), strict=True)))
+
+
+def is_narrow(layout: Layout) -> bool:
+    """Whether one Gaussian is sure to serve every column."""
+    return layout.levels.clip(1, INDICATORS + 1).sum() <= MAX_FEATURES + INDICATORS
 
 
 def _shrunk(design: Design, chosen: np.ndarray) -> Features:
