@@ -53,7 +53,8 @@ class NetworkLearner:
                 memories = runtime.read_context(self.weights, [number.evidence.context for number in numbers])
                 for number, memory in zip(numbers, memories, strict=True):
                     number.memory = memory
-                numeric = [j for j in block.tolist() if isinstance(fitted.models[j], _Number) and not layout.trial]
+            if self.network and not layout.trial:
+                numeric = [j for j in block.tolist() if isinstance(fitted.models[j], _Number)]
                 fitted.shifts.update(find_shifts(design, numeric, self.weights))
             for number in numbers:
                 del number.evidence.context

@@ -23,6 +23,8 @@ def find_shifts(design: Design, columns: list[int], weights: Path | None) -> dic
     for j, (lowest, low, _, high, highest) in zip(columns, chances.tolist(), strict=True):
         lead = high + highest - low - lowest
         if weight := float(trust * abs(lead) * np.interp(abs(lead), DOUBT, (0, 1))):
-            up = Shift(high=weight, low=0.0, hard=highest / (high + highest + 1e-12))
-            shifts[j] = up if lead > 0 else Shift(high=0.0, low=weight, hard=lowest / (low + lowest))
+            if lead > 0:
+                shifts[j] = Shift(high=weight, low=0.0, hard=highest / (high + highest))
+            else:
+                shifts[j] = Shift(high=0.0, low=weight, hard=lowest / (low + lowest))
     return shifts

@@ -11,13 +11,13 @@ class Linear:
 
     def __init__(self, design: Design, column: int, y: np.ndarray) -> None:
         correlations = design.correlations(y)
-        self.chosen = design.screen(column, np.abs(correlations))
-        self.features, self.copula = design.features(self.chosen), design.copula(self.chosen)
-        self.correlations = correlations[self.chosen]
+        chosen = design.screen(column, np.abs(correlations))
+        self.features, self.copula = design.features(chosen), design.copula(chosen)
+        self.correlations = correlations[chosen]
         known = ~np.isnan(y)
         self.y, self.cells = y[known], self.features.read(design.values[known])
         self.knots, self.heights = fit_warps(self.y[:, None])
-        self.slope, squares = np.zeros(len(self.chosen)), np.zeros(1)
+        self.slope, squares = np.zeros(len(chosen)), np.zeros(1)
         if not np.isfinite(self.cells).all():  # an unweighted fit on a sample says how much each hole matters
             filled, y = self.features.complete(self.cells[:SAMPLE], self.slope)[0], self.y[:SAMPLE]
             first = Ridge(filled, y[:, None], np.ones(len(y)))

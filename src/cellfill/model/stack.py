@@ -66,7 +66,8 @@ class Stack:
         self.leadless_weights = blend(
             bases[leadless], self.y[leadless], 0.45 * self.weights + 0.55 * np.eye(len(BASES))[-1]
         )
-        self.error = np.sqrt(np.mean((self.blend(self.support) - self.y) ** 2)) + 0.005
+        self.left_out = self.blend(self.support)
+        self.error = np.sqrt(np.mean((self.left_out - self.y) ** 2)) + 0.005
 
     def warp(self, y: np.ndarray) -> np.ndarray:
         return warp(np.ascontiguousarray(y).reshape(-1, 1), self.knots, self.heights)[:, 0]

@@ -45,7 +45,7 @@ class Tokeniser:
         self.middle, self.half = (high + low) / 2, (high - low) / 2
         self.two_valued = bool(np.all((linear.y == low) | (linear.y == high)))
         self.rows = min(len(linear.y), SAMPLE)
-        self.frame, self.left_out = np.array([self.middle, self.half, stack.error]), stack.blend(stack.support)
+        self.frame = np.array([self.middle, self.half, stack.error])
 
     def anchors(self, readings: Readings) -> np.ndarray:
         """The blend, then each closed-form prediction. The network's means are combinations of these."""
@@ -81,7 +81,7 @@ class Tokeniser:
 
     def label_tokens(self, count: int) -> np.ndarray:
         stack, y = self.stack, self.stack.y[:count]
-        miss = squash((y - self.left_out[:count]) / stack.error)
+        miss = squash((y - stack.left_out[:count]) / stack.error)
         place = (y - self.middle) / self.half
         edge, ties = np.abs(place) > 1 - 1e-9, (y[:, None] == y).mean(1)
         return np.column_stack(
@@ -99,7 +99,7 @@ class Tokeniser:
         edges = np.sqrt(shares[[0, second, -1 - second, -1]]) * 2
         margins = np.array([y[0] - zero, zero - y[-1]])
 
-        misses = ((stack.y - self.left_out) / stack.error)[np.argsort(self.left_out, kind="stable")].clip(-5, 5)
+        misses = ((stack.y - stack.left_out) / stack.error)[np.argsort(stack.left_out, kind="stable")].clip(-5, 5)
         fifth = max(len(y) // 5 if len(y) < len(misses) else len(misses) // 5, 1)
         tails = np.array([misses[:fifth], misses[-fifth:]])
         means, cubes = tails.mean(1), squash((tails**3).mean(1))
@@ -121,7 +121,7 @@ class Tokeniser:
 
     def hole_summary(self, share: float, blend: np.ndarray) -> np.ndarray:
         """Where holes are predicted to lie among the known cells. `blend` predicts some, and `share` is their rate."""
-        known = np.sort(self.left_out)
+        known = np.sort(self.stack.left_out)
         places = (
             np.sort(np.searchsorted(known, blend, "left") + np.searchsorted(known, blend, "right")) / len(known) - 1
         )
